@@ -1,0 +1,77 @@
+"""Tell a file's format from its content, and open it with that format's module."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from ..errors import InputError
+from .header import Request, Stored, damaged
+from .limits import TooLargeError
+
+_SIGNATURES = [
+    (rb".{128}DICM", "dicom"),  # First, since its preamble may pose as a TIFF.
+    (rb"\x89PNG|\xff\xd8\xff|BM.{12}[\x0c-\x7c]\0\0\0|RIFF....WEBP", "picture"),
+    (rb"II[*+]\0|MM\0[*+]", "tiff"),
+    (rb"NRRD000", "nrrd"),
+    (rb"\x93NUMPY", "npy"),
+    (rb"[\x02\x08]\0[\0-\x16]\0(UL|CS|UI|.\0\0\0)", "dicom"),  # Old files begin with their first element.
+]
+_NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz")
+
+
+def is_zarr(folder: Path) -> bool:
+    """Return whether a folder is a Zarr array or group."""
+    return any((folder / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def module_for(path: Path) -> str | None:
+    """Return the name of the module that reads a file, if there is one."""
+    with path.open("rb") as file:
+        start = file.read(132)
+    for signature, module in _SIGNATURES:
+        if re.match(signature, start, re.DOTALL):
+            return module
+    return "nifti" if start and path.name.lower().endswith(_NIFTI_SUFFIXES) else None
+
+
+def open_stored(path: Path, request: Request) -> Stored:
+    """Read the header of a file or folder."""
+    with explained(path):
+        if path.is_dir():
+            module: str | None = "ome_zarr" if is_zarr(path) else "folder"
+        elif path.stat().st_size == 0:
+            raise InputError(f"{path.name!r} is empty (0 bytes). Copy or export it again.")
+        else:
+            module = module_for(path)
+        if module is None:
+            raise InputError(
+                f"{path.name!r} is not an image in a known format, whatever its name says. Use PNG, JPEG, "
+                "BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr or npy."
+            )
+        return import_module(f".{module}", __package__).open_image(path, request)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn what goes wrong while reading into one line for the user."""
+    try:
+        yield
+    except (InputError, ImportError):
+        raise
+    except FileNotFoundError as error:
+        name = os.fspath(error.filename or path)
+        raise InputError(f"{name!r} does not exist. Check the name and the folder.") from error
+    except PermissionError as error:
+        raise InputError(f"{path.name!r} may not be read. Check its permissions.") from error
+    except MemoryError as error:
+        raise TooLargeError(
+            f"Memory ran out while reading {path.name!r}. Install regio[dask] and run "
+            "`regio segment IN -o OUT.zarr`, or call read(path, lazy=True)."
+        ) from error
+    except Exception as error:  # Each library has its own exceptions for a malformed file.
+        raise damaged(path, str(error) or type(error).__name__) from error

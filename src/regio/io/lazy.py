@@ -1,0 +1,82 @@
+"""Stored images as Dask arrays."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.array.core import normalize_chunks
+
+from ..image import Array
+from .header import Block
+from .reading import Selection
+
+CHUNK_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class _OnDisk:
+    """As much of an array as Dask needs: the values of a selection, or else their validity."""
+
+    selection: Selection
+    axes: str
+    dtype: np.dtype[Any]
+    is_validity: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(self.selection.stored.header.length, self.axes))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.axes)
+
+    def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
+        # Readers are given plain forward slices; steps and dropped axes are applied afterwards.
+        key = (*key, *[slice(None)] * (self.ndim - len(key)))
+        spans = {}
+        rest: list[slice | int] = []
+        for axis, part, length in zip(self.axes, key, self.shape, strict=True):
+            indices = range(length)[part] if isinstance(part, slice) else [range(length)[part]]
+            ends = (indices[0], indices[-1]) if indices else (0, 0)
+            spans[axis] = slice(min(ends), max(ends) + 1)
+            if isinstance(part, slice):
+                rest.append(slice(None, None, part.step) if indices else slice(0))
+            else:
+                rest.append(0)
+        values, valid = self.selection.fetch(tuple(spans.get(a, slice(None)) for a in self.selection.axes))
+        block: Array = valid if self.is_validity else values
+        return block[tuple(rest)]
+
+    def as_dask(self, chunks: dict[str, tuple[int, ...]]) -> Array:
+        return da.from_array(
+            self,
+            chunks=tuple(chunks[axis] for axis in self.axes),
+            name=f"read-{uuid.uuid4().hex}",
+            fancy=False,
+            meta=np.empty((0,) * self.ndim, self.dtype),
+        )
+
+
+def dask_arrays(selection: Selection) -> Block:
+    """Return the values and their validity, in chunks made of the file's own."""
+    stored, header = selection.stored, selection.stored.header
+    if stored.chunks is None:
+        values, valid = selection.load(working_bytes=0)
+        return da.from_array(values, name=False), None if valid is None else da.from_array(valid, name=False)
+    native = dict(zip(header.axes, stored.chunks, strict=True))
+    sizes = normalize_chunks(
+        tuple(-1 if axis == "C" else "auto" for axis in selection.axes),
+        selection.shape,
+        limit=CHUNK_BYTES,
+        dtype=header.dtype,
+        previous_chunks=tuple(min(native[axis], header.length(axis)) for axis in selection.axes),
+    )
+    chunks = dict(zip(selection.axes, sizes, strict=True))
+    values = _OnDisk(selection, selection.axes, header.dtype).as_dask(chunks)
+    if not stored.masked:
+        return values, None
+    return values, _OnDisk(selection, header.spatial_axes, np.dtype(bool), is_validity=True).as_dask(chunks)

@@ -1,0 +1,285 @@
+"""TIFF, through tifffile: plain, ImageJ, OME and pyramids."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+import weakref
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC
+
+from ..errors import InputError
+from ..image import Array, Geometry
+from .colour import inverted, is_grey, is_sideways, rgb_from_ink, upright
+from .header import (
+    Block,
+    Header,
+    Key,
+    Request,
+    Stored,
+    choose_series,
+    crop,
+    damaged,
+    only_channels,
+    whole_channels,
+)
+from .space import arranged
+from .tiff_metadata import imagej_options, ome_options, read_geometry
+
+_SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")
+_JPEG = (6, 7, 33003, 33005, 34892)  # tifffile returns their YCbCr as RGB.
+_CLASSIC_TIFF_BYTES = 2**32 - 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class _Samples:
+    """Reads part of a series as it is stored."""
+
+    path: Path
+    index: int
+    flags: dict[str, Any]
+    shape: tuple[int, ...]
+    raw: tuple[int, np.dtype[Any]] | None
+    _opened: dict[int, Any] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Samples, (self.path, self.index, self.flags, self.shape, self.raw)
+
+    def __getitem__(self, key: Key) -> Array:
+        if self.raw is not None:
+            offset, dtype = self.raw
+            return np.array(np.memmap(self.path, dtype, "r", offset, self.shape)[key])
+        if all(len(range(n)[part]) == n for n, part in zip(self.shape, key, strict=True)):
+            with tifffile.TiffFile(self.path, **self.flags) as tiff:
+                return tiff.series[self.index].asarray().reshape(self.shape)
+        return self._as_zarr()[key]
+
+    def _as_zarr(self) -> Any:
+        """Keep the file open, as listing a long stack's pages is slow; a forked child needs its own."""
+        if os.getpid() not in self._opened:
+            import zarr
+
+            tiff = tifffile.TiffFile(self.path, **self.flags)
+            weakref.finalize(self, tiff.close)
+            store = tiff.series[self.index].aszarr(level=0)
+            self._opened[os.getpid()] = zarr.open_array(store, mode="r")
+        return self._opened[os.getpid()]
+
+
+@dataclass(frozen=True, eq=False)
+class _Pixels:
+    """Turns samples into values. `axes` names the stored axes, with ``-`` for those that are dropped."""
+
+    samples: _Samples
+    axes: str
+    photometric: int
+    bits: int
+    alpha: int | None
+    channels: int
+    palette: Array | None
+    orientation: int
+
+    @property
+    def value_axes(self) -> str:
+        return self.axes.replace("-", "") + ("" if "C" in self.axes else "C")
+
+    def __call__(self, key: Key) -> Block:
+        axes = self.value_axes
+        if self.orientation != 1:
+            values, valid = self._block((slice(None),) * len(axes))
+            turned = (
+                upright(values, self.orientation),
+                None if valid is None else upright(valid, self.orientation),
+            )
+            return crop(turned, axes, key)
+        if self.alpha is None and self.palette is None and self.photometric != PHOTOMETRIC.SEPARATED:
+            return self._block(key)
+        return crop(self._block(whole_channels(axes, key)), axes, only_channels(axes, key))
+
+    def _block(self, key: Key) -> Block:
+        parts, where = dict(zip(self.value_axes, key, strict=True)), self.value_axes.index("C")
+        samples = self.samples[tuple(parts.get(axis, slice(None)) for axis in self.axes)]
+        samples = samples.squeeze(tuple(i for i, axis in enumerate(self.axes) if axis == "-"))
+        samples = np.moveaxis(samples, where, -1) if "C" in self.axes else samples[..., None]
+        valid = None if self.alpha is None else np.moveaxis(samples[..., [self.alpha]] > 0, -1, where)
+        if self.palette is not None:
+            samples = self.palette[samples[..., 0].astype(np.uint16)]
+        elif self.photometric == PHOTOMETRIC.SEPARATED:
+            samples = rgb_from_ink(samples)
+        elif self.photometric == PHOTOMETRIC.MINISWHITE:
+            samples = inverted(samples, self.bits)
+        return np.moveaxis(samples[..., : self.channels], -1, where), valid
+
+
+def open_image(path: Path, request: Request) -> Stored:
+    """Read the header of a TIFF."""
+    with tifffile.TiffFile(path) as tiff:
+        _check_page_list(path, tiff)
+        if not _is_stack_of_series(tiff):
+            return _open_series(path, tiff, {}, request)
+    with tifffile.TiffFile(path, is_shaped=False) as tiff:
+        return _open_series(path, tiff, {"is_shaped": False}, request)
+
+
+def _is_stack_of_series(tiff: tifffile.TiffFile) -> bool:
+    """Appending slices one by one with tifffile makes each a series of its own."""
+    first, *others = tiff.series
+    alike = all((s.shape, s.dtype, s.name) == (first.shape, first.dtype, first.name) for s in others)
+    return bool(others) and first.kind == "shaped" and len(first) == 1 and alike
+
+
+def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], request: Request) -> Stored:
+    images = [i for i, s in enumerate(tiff.series) if not _is_side_picture(s)] or [0]
+    index = images[choose_series(request.series, [[tiff.series[i].name] for i in images])]
+    series = tiff.series[index]
+    page = series.keyframe
+    companions = _check_pixels(path, tiff, series)
+    axes = _named_axes(path, tiff, series)
+    lengths = dict(zip(axes, series.shape, strict=True))
+
+    photometric = page.photometric
+    if photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG:
+        photometric = PHOTOMETRIC.RGB
+    if photometric not in (0, 1, 2, 3, 5, PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
+        raise InputError(f"{path.name!r} has the colour space {page.photometric!r}. Save it as RGB or grey.")
+    base = page.samplesperpixel - len(page.extrasamples)
+    alpha = next((base + i for i, meaning in enumerate(page.extrasamples) if meaning in (1, 2)), None)
+    rgb = photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.SEPARATED) and page.samplesperpixel >= 3
+    channels = alpha or lengths.get("C", 1)
+    if photometric == PHOTOMETRIC.SEPARATED:
+        channels = 3
+    palette = None
+    # In microscopy a palette only tints the display: the indices are the measurement.
+    if photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
+        palette = _palette(page.colormap, request)
+    if palette is not None:
+        channels, rgb = palette.shape[1], palette.shape[1] == 3
+    orientation = int(page.tags.valueof("Orientation", 1)) if axes in ("YX", "YXC") else 1
+
+    dtype = series.dtype.newbyteorder("=")
+    raw = None
+    if series.dataoffset is not None and page.is_final and not companions:
+        raw = (series.dataoffset, series.dtype.newbyteorder(tiff.byteorder))
+    samples = _Samples(path, index, flags, series.shape, raw)
+    pixels = _Pixels(samples, axes, photometric, page.bitspersample, alpha, channels, palette, orientation)
+    lengths["C"] = channels
+    spatial = "".join(axis for axis in axes if axis in "XYZ")
+    header = Header(
+        format="OME-TIFF" if tiff.is_ome else "ImageJ TIFF" if tiff.is_imagej else "TIFF",
+        shape=tuple(lengths[axis] for axis in pixels.value_axes),
+        axes=pixels.value_axes,
+        dtype=dtype if palette is None else palette.dtype,
+        rgb=rgb and channels == 3,
+        series=tuple(_summary(tiff.series[i]) for i in images) if len(images) > 1 else (),
+        **read_geometry(tiff, index, spatial),
+    )
+    if is_sideways(orientation):
+        shape = (lengths["X"], lengths["Y"], channels)
+        header = replace(header, shape=shape, spacing=header.spacing and header.spacing[::-1])
+    unit = {"Y": page.tilelength or page.rowsperstrip, "X": page.tilewidth or page.imagewidth, "C": channels}
+    if raw is not None:
+        unit["Y"] = 1
+    chunks = tuple(unit.get(axis, 1) for axis in header.axes) if orientation == 1 else None
+    return Stored(header, pixels, chunks, alpha is not None, companions)
+
+
+def _is_side_picture(series: tifffile.TiffPageSeries) -> bool:
+    page = series.keyframe
+    return bool(page.is_reduced or page.is_mask) or series.name.lower() in _SIDE_PICTURES
+
+
+def _summary(series: tifffile.TiffPageSeries) -> str:
+    size = f"{' x '.join(map(str, series.shape))} {series.dtype}"
+    return f"{series.name!r}, {size}" if series.name else size
+
+
+def _named_axes(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
+    """Return one of ``TZCYX`` for each of tifffile's axes, or ``-`` for a spare one of length 1."""
+    axes = [a if n > 1 or a in "YX" else "-" for a, n in zip(series.axes, series.shape, strict=True)]
+    if "S" in axes:
+        axes = ["C" if axis == "S" else "Q" if axis == "C" else axis for axis in axes]
+    elif "Z" not in axes and "C" in axes and "spacing" in (tiff.imagej_metadata or {}):
+        # tifffile labels a bare ImageJ stack as channels; a slice distance shows what was meant.
+        if series.shape[axes.index("C")] > 7:  # The most that ImageJ can blend.
+            axes[axes.index("C")] = "Z"
+    # Unnamed axes are slices, then frames, from the inside out; named ones (angle, lifetime) are frames.
+    for position in reversed(range(len(axes))):
+        if axes[position] not in "TZCYX-":
+            order = "ZTC" if series.axes[position] in "QI" else "TC"
+            free = [axis for axis in order if axis not in axes]
+            if not free:
+                raise InputError(f"{path.name!r} has too many axes ({series.axes}). Save one volume of it.")
+            axes[position] = free[0]
+    return "".join(axes)
+
+
+def _palette(colormap: Array, request: Request) -> Array | None:
+    """Return 8-bit colours, one column if they are grey; or None where the indices are wanted."""
+    table = colormap.T
+    table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+    if request.indices and not table[0].any():
+        return None
+    return table[:, :1] if is_grey(table) else table
+
+
+def _check_page_list(path: Path, tiff: tifffile.TiffFile) -> None:
+    """Refuse a list of pages that breaks off, which tifffile only logs."""
+    if not tiff.pages:
+        raise damaged(path, "it has no pages")
+    if tiff.is_scanimage:  # Their pages are computed, not listed.
+        return
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    if len(pointer) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, pointer)[0]:
+        raise damaged(path, f"it ends after page {len(tiff.pages)}, and more should follow")
+
+
+def _check_pixels(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> tuple[Path, ...]:
+    """Refuse missing pixels, which tifffile fills with zeros. Return the other files that hold some."""
+    planes = math.prod(series.shape) // series.keyframe.size
+    promised = (tiff.imagej_metadata or {}).get("images", 1) if not tiff.is_ome else 1
+    if planes < promised and len(tiff.series) == 1:
+        raise damaged(path, f"it holds {planes} of {promised} planes")
+    if series.dataoffset is not None and not series.is_multifile:
+        if series.dataoffset + series.nbytes > tiff.filehandle.size:
+            raise damaged(path, "its pixels end early")
+        return ()
+    files = set()
+    for page in series:
+        if page is None:
+            raise damaged(path, "some of its planes, or the files that hold them, are missing")
+        handle = page.parent.filehandle
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > handle.size:
+            raise damaged(path, "its pixels end early")
+        files.add(Path(handle.path).resolve())
+    return tuple(sorted(files - {path.resolve()}))
+
+
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+    """Write an ImageJ TIFF; or OME, if the name asks for it or ImageJ cannot hold the data."""
+    array, geometry = arranged(array, geometry, "ZYX")
+    axes, colour = geometry.axes, kind in ("rgb", "rgba")
+    if colour:
+        axes += "S"
+    elif array.ndim > len(axes):
+        array, axes = np.moveaxis(array, -1, -3), axes.replace("Y", "CY")
+    if array.dtype == bool:
+        array = array * np.uint8(255)
+    big = array.nbytes > _CLASSIC_TIFF_BYTES
+    suits_imagej = kind != "rgba" and array.dtype.char in ("B" if colour else "BHf") and not big
+    wants_ome = path.stem.lower().endswith(".ome") or not suits_imagej
+    tifffile.imwrite(
+        path,
+        array,
+        photometric="rgb" if colour else "minisblack",
+        extrasamples=["unassalpha"] if kind == "rgba" else None,
+        compression="zlib",
+        bigtiff=big,
+        **(ome_options if wants_ome else imagej_options)(geometry, axes),
+    )
