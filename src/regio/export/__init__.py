@@ -1,0 +1,5 @@
+"""What is made from a mask: parts, measurements, cut-outs, contours and meshes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from .cutouts import cutout as cutout
+from .cutouts import write_cutout as write_cutout
+from .labeling import label_parts as label_parts
+from .meshes import Mesh as Mesh
+from .meshes import mesh as mesh
+from .meshes import write_mesh as write_mesh
+from .outlines import Contour as Contour
+from .outlines import contours as contours
+from .outlines import write_contours as write_contours
+from .tables import measure as measure
+from .tables import write_csv as write_csv

@@ -1,0 +1,88 @@
+"""The mask that an export starts from, and where its voxels lie."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compute import to_host
+from ..errors import InputError
+from ..image import Array, Geometry, Image
+from ..inputs import as_image
+
+if TYPE_CHECKING:
+    from ..result import Result
+
+
+def unpack(result: Result | Array, geometry: Geometry | None = None) -> tuple[NDArray[Any], Geometry]:
+    """Return the mask of a result, or a mask or label image as it is, with its grid."""
+    if hasattr(result, "geometry"):
+        result, geometry = result.mask, geometry or result.geometry
+    values = to_host(result)
+    if values.ndim not in (2, 3):
+        raise InputError(f"A mask has 2 or 3 axes, but this one has shape {values.shape}.")
+    if values.dtype.kind == "f":
+        values = values > 0.5
+    geometry = geometry or Geometry(values.shape, "ZYX"[-values.ndim :])
+    if values.shape != geometry.shape:
+        raise InputError(
+            f"The mask has shape {values.shape} and its image {geometry.shape}. Pass the image it came from."
+        )
+    return values, geometry
+
+
+def unpack_with_image(image: Image | Array, result: Result | Array) -> tuple[Image, NDArray[Any], Geometry]:
+    """Return an image, and a mask or label image that lies on its grid.
+
+    The mask settles which axis of a bare array holds channels: the one that it lacks.
+    """
+    values, geometry = unpack(result)
+    if not isinstance(image, Image):
+        shape = tuple(image.shape)
+        extra = [axis for axis in range(len(shape)) if shape[:axis] + shape[axis + 1 :] == values.shape]
+        image = as_image(image, channel_axis=extra[-1] if extra else None)
+    unpack(values, image.geometry)
+    return image, values, geometry if hasattr(result, "geometry") else image.geometry
+
+
+def xyz_axes(geometry: Geometry) -> list[int]:
+    """Return the array axes that run along x, y and, in a volume, z."""
+    axes = geometry.axes if set(geometry.axes) <= set("XYZ") else "ZYX"[-len(geometry.shape) :]
+    return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def to_world(geometry: Geometry) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the matrix and origin that take array indices to (x, y) or (x, y, z).
+
+    That is RAS where the image has an affine; otherwise the index times the spacing.
+    """
+    ndim = len(geometry.shape)
+    if geometry.affine is not None:
+        affine = np.asarray(geometry.affine, dtype=np.float64)
+        return affine[:3, :ndim], affine[:3, 3]
+    return np.diag(np.array(geometry.spacing or (1.0,) * ndim, np.float64))[xyz_axes(geometry)], np.zeros(
+        ndim
+    )
+
+
+def voxel_size(geometry: Geometry) -> tuple[float, int, str]:
+    """Return a voxel's area or volume, the power of length that it is (2 or 3), and the unit of length."""
+    long_axes = [axis for axis, side in enumerate(geometry.shape) if side > 1]
+    if len(long_axes) < 2:
+        long_axes = xyz_axes(geometry)[:2]
+    sides = to_world(geometry)[0][:, long_axes]
+    # The Gram determinant is also right for the sheared voxels of a tilted gantry.
+    size = float(np.sqrt(np.linalg.det(sides.T @ sides)))
+    in_pixels = geometry.spacing is None and geometry.affine is None
+    return size, len(long_axes), "px" if in_pixels else geometry.units or "units"
+
+
+def bounding_box(mask: NDArray[Any], margin: int = 0) -> tuple[slice, ...]:
+    """Return the slices that hold every set voxel of a mask that is not empty."""
+    box = []
+    for axis in range(mask.ndim):
+        held = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        box.append(slice(max(held[0] - margin, 0), held[-1] + 1 + margin))
+    return tuple(box)

@@ -1,0 +1,85 @@
+"""The surface of a volume's object, in world coordinates."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage.measure import marching_cubes
+
+from ..image import Array, Geometry
+from ..io import atomic
+from .formats import check_export, check_shape
+from .grids import bounding_box, to_world, unpack
+from .smoothing import face_directions, smooth_boundary
+
+if TYPE_CHECKING:
+    from ..result import Result
+
+
+class Mesh(NamedTuple):
+    """A closed surface of triangles.
+
+    Attributes:
+        vertices: One row of coordinates per vertex.
+        faces: Three vertex numbers per triangle, anticlockwise seen from outside.
+    """
+
+    vertices: NDArray[Any]
+    faces: NDArray[Any]
+
+
+def mesh(result: Result | Array, *, geometry: Geometry | None = None, world: bool = True) -> Mesh:
+    """Return the smooth, closed surface of an object in a volume.
+
+    Args:
+        result: A result or a mask. If it is empty, so is the mesh.
+        geometry: The grid of a bare mask.
+        world: Give (x, y, z) in the image's units: RAS if it has an affine, otherwise index
+            times spacing. If False, give array indices.
+    """
+    values, geometry = unpack(result, geometry)
+    check_shape("mesh", values.shape)
+    if not values.any():
+        return Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32))
+    box = bounding_box(values)
+    # The padding closes the surface where the object touches the border.
+    mask = np.pad(values[box] != 0, 1)
+    # At 0.5 exactly, cells with diagonal voxels are ties, which neighbouring cells break differently.
+    vertices, faces, _, _ = marching_cubes(mask, 0.45, gradient_direction="ascent")
+    vertices, outward = face_directions(vertices, mask)
+    vertices += [side.start - 1 for side in box]
+    links = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    vertices = smooth_boundary(vertices, outward, links, values.shape, rounds=8)
+    if not world:
+        return Mesh(vertices, faces)
+    matrix, origin = to_world(geometry)
+    mirrored = np.linalg.det(matrix) < 0
+    return Mesh(vertices @ matrix.T + origin, faces[:, ::-1].copy() if mirrored else faces)
+
+
+def write_mesh(
+    path: str | PathLike[str], result: Result | Array, *, geometry: Geometry | None = None
+) -> None:
+    """Write the `mesh` of a result or mask as STL, PLY or OBJ, by the suffix of `path`."""
+    suffix = check_export("mesh", path)
+    from trimesh import Trimesh
+
+    values, geometry = unpack(result, geometry)
+    surface: Any = Trimesh(*mesh(values, geometry=geometry), process=False)
+    # Without this comment 3D Slicer takes the coordinates for LPS and turns the surface round.
+    comment = "regio SPACE=RAS" if geometry.affine is not None else "regio"
+    if suffix == ".obj":
+        content = (
+            f"# {comment}\n" if surface.is_empty else surface.export(file_type="obj", header=comment)
+        ).encode()
+    elif suffix == ".ply":
+        content = surface.export(file_type="ply").replace(
+            b"\nelement", f"\ncomment {comment}\nelement".encode(), 1
+        )
+    else:
+        content = comment.encode().ljust(80) + surface.export(file_type="stl")[80:]
+    with atomic(path) as partial:
+        partial.write_bytes(content)
