@@ -1,0 +1,204 @@
+"""What one command asks for, spelt out as a job per image, each with its own files."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from .. import io
+from ..errors import InputError
+from ..report import Settings
+
+OUTPUT_KINDS = ("mask", "membership", "labels", "overlay", "cutout", "contours", "mesh", "csv", "report")
+NAME = "{name}"
+
+# What follows the input's name in a folder of outputs; {} is the suffix that suits the input.
+_ENDINGS = {
+    "mask": "{}",
+    "membership": "_membership{}",
+    "labels": "_labels{}",
+    "overlay": "_overlay.png",
+    "cutout": "_cutout.png",
+    "contours": ".geojson",
+    "mesh": ".stl",
+    "csv": ".csv",
+    "report": ".json",
+}
+_MASK_SUFFIXES = {
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".webp"), ".png"),
+    **dict.fromkeys((".tif", ".tiff"), ".tif"),
+    **dict.fromkeys((".nii", ".nii.gz", ".hdr", ".img", ".dcm"), ".nii.gz"),
+    **dict.fromkeys((".nrrd", ".nhdr"), ".nrrd"),
+    **dict.fromkeys((".ome.tif", ".ome.tiff"), ".ome.tif"),
+    ".zarr": ".zarr",
+    ".ome.zarr": ".ome.zarr",
+    ".npy": ".npy",
+}
+_SUFFIXES = (*_MASK_SUFFIXES, ".geojson", ".json", ".svg", ".stl", ".ply", ".obj", ".csv")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One command.
+
+    Attributes:
+        inputs: Files, folders and patterns.
+        outputs: For each of `OUTPUT_KINDS` that is wanted, a file, a folder, or a name with ``{name}``.
+        settings: How to read and segment.
+        arrays: Files for the arguments that take arrays; these names may hold ``{name}`` too.
+        machine: Arguments of `segment` that do not change its result.
+        settings_file: Where the settings came from, which no output may replace.
+        force: Replace existing outputs.
+        resume: Skip finished work even if this is no batch.
+    """
+
+    inputs: Sequence[str]
+    outputs: Mapping[str, str]
+    settings: Settings
+    arrays: Mapping[str, str] = field(default_factory=dict)
+    machine: Mapping[str, Any] = field(default_factory=dict)
+    settings_file: Path | None = None
+    force: bool = False
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """One image, or one frame of it, with the paths of its own arrays and outputs."""
+
+    source: Path
+    name: str
+    settings: Settings
+    arrays: Mapping[str, Path]
+    outputs: Mapping[str, Path]
+
+    @property
+    def title(self) -> str:
+        """What the job is called on screen."""
+        frame = self.settings.read.get("frame")
+        return self.name if frame is None else f"{self.name}, frame {frame}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The jobs of a command; `table` is the CSV file that they all add to, if there is one."""
+
+    jobs: list[Job]
+    is_batch: bool
+    table: Path | None
+
+
+def plan(request: Request) -> Plan:
+    """Find the inputs and name every output."""
+    sources = _find(request.inputs)
+    mask = request.outputs["mask"]
+    is_many = len(sources) > 1 or any(map(_is_pattern, request.inputs))
+    is_batch = is_many or request.settings.read.get("frame") == "all" or NAME in mask or _is_folder(mask)
+
+    templates, table = {}, None
+    for kind, text in request.outputs.items():
+        if NAME not in text and (_is_folder(text) or (is_batch and not _suffix(text))):
+            text = str(Path(text, NAME))
+            templates[kind] = text, _ENDINGS[kind]
+        elif NAME not in text and is_batch and kind == "csv":
+            table = Path(text)
+        elif NAME not in text and len(sources) > 1:
+            raise InputError(
+                f"{len(sources)} inputs cannot share the {kind} {text!r}. Give a folder, or a name such as "
+                f"'out/{NAME}{_suffix(text)}'."
+            )
+        else:
+            templates[kind] = text, ""
+
+    jobs = []
+    for source, (name, stem) in zip(sources, _names(sources), strict=True):
+        arrays = {kind: Path(text.replace(NAME, stem)) for kind, text in request.arrays.items()}
+        suffix = _mask_suffix(source) if any("{}" in ending for _, ending in templates.values()) else ""
+        outputs = {
+            kind: Path(text.replace(NAME, stem) + ending.format(suffix))
+            for kind, (text, ending) in templates.items()
+        }
+        jobs += _by_frame(Job(source, name, request.settings, arrays, outputs))
+    return Plan(jobs, is_batch, table)
+
+
+def _is_pattern(text: str) -> bool:
+    return bool(re.search(r"[*?\[]", text)) and not os.path.lexists(text)
+
+
+def _is_folder(text: str) -> bool:
+    return _suffix(text) not in (".zarr", ".ome.zarr") and (
+        text.endswith(("/", os.sep)) or Path(text).is_dir()
+    )
+
+
+def _suffix(path: str | Path) -> str:
+    """Return the suffix if it names a format: ``.nii.gz``, but nothing for ``1.2.840`` or ``run.v2``."""
+    return max((s for s in _SUFFIXES if Path(path).name.lower().endswith(s)), key=len, default="")
+
+
+def _find(inputs: Sequence[str]) -> list[Path]:
+    """Return each input once, with patterns expanded."""
+    found: dict[str, Path] = {}
+    for text in inputs:
+        matches = sorted(glob.glob(text, recursive=True)) if _is_pattern(text) else [text]  # noqa: PTH207
+        if not matches:
+            raise InputError(f"Nothing matches {text!r}. Check the pattern and the folder.")
+        for match in matches:
+            found.setdefault(os.path.abspath(match), Path(match))  # noqa: PTH100, links keep their names
+    return list(found.values())
+
+
+def _names(sources: list[Path]) -> list[tuple[str, str]]:
+    """Return each input's path below the folder that holds them all, and its ``{name}``."""
+    paths = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100
+    root = os.path.commonpath([path.parent for path in paths])
+    names = [path.relative_to(root).as_posix() for path in paths]
+    stems = [name[: len(name) - len(_suffix(name))] for name in names]
+    # Only inputs that differ in nothing else keep their suffix: a.png and a.jpg become a_png and a_jpg.
+    count = Counter(stem.casefold() for stem in stems)
+    return [
+        (name, stem if count[stem.casefold()] == 1 else stem + name[len(stem) :].replace(".", "_"))
+        for name, stem in zip(names, stems, strict=True)
+    ]
+
+
+def _describe(source: Path, **options: Any) -> io.Header | None:
+    try:
+        return io.describe(source, **options)
+    except InputError:
+        return None  # The input's own job will say why, without stopping the others.
+
+
+def _mask_suffix(source: Path) -> str:
+    if suffix := _MASK_SUFFIXES.get(_suffix(source)):
+        return suffix
+    header = _describe(source)
+    return ".nii.gz" if header is not None and header.affine is not None else ".tif"
+
+
+def _by_frame(job: Job) -> list[Job]:
+    """Spell out ``--frame all``: the outputs of frame 7 end in ``_t007``."""
+    read = job.settings.read
+    if read.get("frame") != "all":
+        return [job]
+    header = _describe(job.source, series=read.get("series"), spacing=read.get("spacing"))
+    return [
+        replace(
+            job,
+            settings=replace(job.settings, read={**read, "frame": frame}),
+            outputs={kind: _tagged(path, f"_t{frame:03}") for kind, path in job.outputs.items()},
+        )
+        for frame in range(1 if header is None else header.frames)
+    ]
+
+
+def _tagged(path: Path, tag: str) -> Path:
+    end = len(path.name) - len(_suffix(path))
+    return path.with_name(path.name[:end] + tag + path.name[end:])

@@ -1,0 +1,100 @@
+"""The options of ``regio segment``. One that is left out is None, so that ``--settings`` can supply it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+OUTPUTS, PROMPTS, READING = "Outputs", "Which object", "Reading"
+METHOD, CLEAN_UP, RUNNING = "Method (automatic unless given)", "Clean-up", "Running"
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+Force = Annotated[bool, _option(OUTPUTS, None, "Replace outputs that exist.", "--force")]
+Series = Annotated[str | None, _option(READING, "N|NAME", "One of several images in the input.")]
+
+
+def segment(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT", help="Images, folders of slices, or quoted patterns.")
+    ],
+    mask: Annotated[
+        str,
+        _option(OUTPUTS, "MASK", ".png .tif .nii.gz .nrrd .zarr .npy .dcm, or a folder.", "--output", "-o"),
+    ],
+    overlay: Annotated[str | None, _option(OUTPUTS, "PNG", "The outline drawn on the image.")] = None,
+    membership: Annotated[str | None, _option(OUTPUTS, "FILE", "The soft mask, from 0 to 1.")] = None,
+    labels: Annotated[str | None, _option(OUTPUTS, "FILE", "A number for each part.")] = None,
+    split: Annotated[bool | None, _option(OUTPUTS, None, "Separate touching round parts.")] = None,
+    cutout: Annotated[str | None, _option(OUTPUTS, "PNG", "The object on transparency.")] = None,
+    contours: Annotated[str | None, _option(OUTPUTS, "FILE", "Outlines: .geojson or .svg.")] = None,
+    mesh: Annotated[str | None, _option(OUTPUTS, "FILE", "The surface: .stl, .ply or .obj.")] = None,
+    csv: Annotated[str | None, _option(OUTPUTS, "FILE", "Size, centroid and mean of each part.")] = None,
+    report: Annotated[str | None, _option(OUTPUTS, "JSON", "Resolved settings and measurements.")] = None,
+    force: Force = False,
+    box: Annotated[str | None, _option(PROMPTS, "A:B,C:D", "The object is inside; in array order.")] = None,
+    seeds: Annotated[str | None, _option(PROMPTS, "FILE", "Strokes, or 1 object, 2 background.")] = None,
+    point: Annotated[list[str] | None, _option(PROMPTS, "I,J", "In the object; may be repeated.")] = None,
+    background_point: Annotated[list[str] | None, _option(PROMPTS, "I,J", "Not in the object.")] = None,
+    init: Annotated[str | None, _option(PROMPTS, "FILE", "A mask or membership to start from.")] = None,
+    roi: Annotated[str | None, _option(PROMPTS, "FILE", "Ignore all outside this mask.")] = None,
+    intensity_range: Annotated[
+        str | None, _option(PROMPTS, "LOW:HIGH", "The object has only these intensities.", "--range")
+    ] = None,
+    foreground: Annotated[
+        Literal["auto", "bright", "dark"] | None, _option(PROMPTS, None, "Which side is the object.")
+    ] = None,
+    series: Series = None,
+    frame: Annotated[str | None, _option(READING, "N|all", "A time point, from 0, or each in turn.")] = None,
+    channel: Annotated[int | None, _option(READING, "N", "Use one channel, from 0.")] = None,
+    spacing: Annotated[str | None, _option(READING, "S,S", "Voxel size per axis, in array order.")] = None,
+    units: Annotated[str | None, _option(READING, "UNIT", "The unit of --spacing, such as um.")] = None,
+    connected: Annotated[bool | None, _option(CLEAN_UP, None, "Keep only parts at the seeds.")] = None,
+    fill_holes: Annotated[bool | None, _option(CLEAN_UP, None, "Fill enclosed background.")] = None,
+    min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Drop smaller parts.")] = None,
+    settings: Annotated[
+        Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")
+    ] = None,
+    smoothness: Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")] = None,
+    model: Annotated[
+        Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
+    ] = None,
+    window: Annotated[
+        str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")
+    ] = None,
+    global_weight: Annotated[float | None, _option(METHOD, "SHARE", "Global part of a local model.")] = None,
+    order: Annotated[int | None, _option(METHOD, "0|1|2", "Gaussian: degree of local means.")] = None,
+    variance: Annotated[
+        Literal["shared", "separate"] | None, _option(METHOD, None, "Gaussian: the regions' variance.")
+    ] = None,
+    bandwidth: Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")] = None,
+    loss: Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")] = None,
+    features: Annotated[
+        Literal["auto", "raw", "lab", "lab+texture"] | None, _option(METHOD, None, "What is compared.")
+    ] = None,
+    edges: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")] = None,
+    prior: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Added cost of being object.")] = None,
+    solver: Annotated[
+        Literal["primal-dual", "split", "level-set"] | None, _option(METHOD, None, "How to minimise.")
+    ] = None,
+    max_num_iter: Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")] = None,
+    tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change side.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")] = None,
+    workers: Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")] = None,
+) -> None:
+    """Segment images or volumes, and write each mask on its input's grid.
+
+    regio segment photo.jpg -o mask.png --box 40:300,120:410 --cutout object.png
+
+    regio segment ct.nii.gz -o lungs.nii.gz --point 90,140,30 --range=-1000:-400
+
+    regio segment 'plate/*.tif' -o masks/ --split --csv nuclei.csv
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from .requests import build_request
+    from .runner import run
+
+    raise typer.Exit(run(build_request(given)))

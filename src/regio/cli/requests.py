@@ -1,0 +1,89 @@
+"""From the options that were typed, and saved settings, to one `Request`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..report import ARRAY_ARGUMENTS, Settings, load_settings
+from . import parsing
+from .jobs import OUTPUT_KINDS, Request
+
+_SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
+    "box": (parsing.box, "start:stop for each axis, such as 40:300,120:410"),
+    "intensity_range": (parsing.interval, "LOW:HIGH, such as --range=-1000:-400"),
+    "smoothness": (parsing.auto_or_number, "a number, such as 2.5, or auto"),
+    "window": (parsing.window, "a number of voxels, a length such as 2mm, adaptive or none"),
+    "bandwidth": (parsing.bandwidth, "a number, one for each channel such as 4,2,2, or auto"),
+    "series": (parsing.index_or_name, "a number or a name"),
+    "frame": (parsing.frame, "a number from 0, or all"),
+    "spacing": (parsing.numbers, "a number for each axis, such as 2,0.5,0.5"),
+}
+_READ = ("series", "frame", "channel", "spacing", "units")
+_SEGMENT = (
+    *("box", "intensity_range", "foreground", "solver", "smoothness", "features"),
+    *("connected", "fill_holes", "min_size", "max_num_iter", "tol"),
+)
+_MODEL_OPTIONS = {
+    "Gaussian": ("window", "global_weight", "order", "variance"),
+    "Parzen": ("window", "global_weight", "bandwidth", "loss"),
+}
+
+
+def build_request(given: Mapping[str, Any]) -> Request:
+    """Combine the options that were given, by parameter name, with the settings that they override."""
+    values = dict(given)
+    for name in values.keys() & _SYNTAX:
+        values[name] = parsing.parse(name.removeprefix("intensity_"), values[name], *_SYNTAX[name])
+    saved = load_settings(values["settings"]) if "settings" in values else Settings()
+
+    segment = {**saved.segment, **_pick(values, _SEGMENT)}
+    if (model := _model(values, saved.segment.get("model"))) is not None:
+        segment["model"] = model
+    arrays = _pick(values, ARRAY_ARGUMENTS)
+    for name in ("edges", "prior"):
+        if arrays.get(name) in ("auto", "none"):
+            segment[name] = None if arrays.pop(name) == "none" else "auto"
+
+    points = dict(saved.points)
+    for side, option in (("object", "point"), ("background", "background_point")):
+        if option in values:
+            example = "an index for each axis, such as 120,85"
+            points[side] = [parsing.parse(option, text, parsing.indices, example) for text in values[option]]
+    for name in saved.needs:
+        if name not in values and not (name == "seeds" and "point" in values):
+            raise InputError(
+                f"These settings come from a run with --{name}, and do not hold that file. "
+                f'Pass --{name} again, or remove it from their "needs".'
+            )
+
+    read = {**saved.read, **_pick(values, _READ)}
+    return Request(
+        inputs=values["inputs"],
+        outputs=_pick(values, OUTPUT_KINDS),
+        settings=Settings(segment, read, points, values.get("split", saved.split), tuple(arrays)),
+        arrays=arrays,
+        machine=_pick(values, ("device", "workers")),
+        settings_file=values.get("settings"),
+        force=values["force"],
+    )
+
+
+def _pick(values: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: values[name] for name in names if name in values}
+
+
+def _model(values: Mapping[str, Any], saved: Any) -> Any:
+    """Return the model in its JSON form, or None if no option speaks of it."""
+    options = _pick(values, _MODEL_OPTIONS["Gaussian"] + _MODEL_OPTIONS["Parzen"])
+    name = values.get("model")
+    if not options and name in (None, "auto"):
+        return name
+    base = saved if isinstance(saved, dict) else {}
+    implied = "Gaussian" if options.keys() <= set(_MODEL_OPTIONS["Gaussian"]) else "Parzen"
+    kind = base.get("type", implied) if name is None else implied if name == "auto" else name.capitalize()
+    for option in options:
+        if option not in _MODEL_OPTIONS.get(kind, ()):
+            raise InputError(f"--{option} does not apply to the {kind} model. Drop it, or change --model.")
+    return {**(base if base.get("type") == kind else {}), "type": kind, **options}

@@ -1,0 +1,69 @@
+"""From a job's files to its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import io
+from ..errors import InputError
+from ..image import Array, Image
+from .jobs import Job
+from .outputs import Products, check_output
+from .terminal import Progress, note
+
+
+def solve(job: Job, machine: Mapping[str, Any], progress: Progress) -> Products:
+    """Read a job's image and prompts, and segment it in memory."""
+    image = io.read(job.source, **job.settings.read)
+    for kind, path in job.outputs.items():
+        check_output(kind, path, image.geometry)
+    for remark in image.source.notes:
+        note(f"Note: {job.title}: {remark}")
+    arrays = {kind: _read_array(kind, path, image) for kind, path in job.arrays.items()}
+    if any(job.settings.points.values()):
+        arrays["seeds"] = _with_points(arrays.get("seeds"), job.settings.points, image)
+
+    from ..api import segment
+
+    progress.show("segmenting", 0)
+    arguments = {**job.settings.segment, **arrays, **machine}
+    result = segment(
+        image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress)
+    )
+    return Products(job, image, result)
+
+
+def _read_array(kind: str, path: Path, image: Image) -> Array:
+    if kind == "seeds":
+        return io.read_seeds(path, image)
+    if kind == "roi":
+        return io.read_mask(path, image.geometry)
+    if kind == "init":
+        return io.read_membership(path, image.geometry)
+    from ..io.matching import match_grid
+
+    field = io.read(path)
+    if field.channel_axis is not None:
+        raise InputError(
+            f"{path.name!r} has channels, and --{kind} takes one number a voxel. Save it as grey."
+        )
+    return match_grid(path.name, field.geometry, image.geometry)(field.array)
+
+
+def _with_points(seeds: Array | None, points: Mapping[str, list[list[int]]], image: Image) -> Array:
+    shape, axes = image.geometry.shape, image.geometry.axes
+    seeds = np.zeros(shape, np.uint8) if seeds is None else seeds
+    for label, side in enumerate(("object", "background"), start=1):
+        for point in points.get(side, ()):
+            text = ",".join(map(str, point))
+            if len(point) != len(shape) or not all(0 <= i < n for i, n in zip(point, shape, strict=True)):
+                limits = ", ".join(f"{axis} from 0 to {n - 1}" for axis, n in zip(axes, shape, strict=True))
+                raise InputError(f"The point {text} is not in the image. Give {limits}, in that order.")
+            if side == "background" and point in points.get("object", ()):
+                raise InputError(f"The point {text} is given as both object and background. Drop one.")
+            seeds[tuple(point)] = label
+    return seeds

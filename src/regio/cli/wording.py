@@ -1,0 +1,62 @@
+"""Results and file headers, in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..io import Header
+    from .outputs import Products
+
+
+def counted(number: int, noun: str) -> str:
+    """Return ``1 part`` or ``1,200 parts``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(products: Products, seconds: float) -> str:
+    """Return the size of the object, the time taken, and why the run stopped."""
+    from ..export.grids import voxel_size
+
+    job, result = products.job, products.result
+    voxels = int(result.mask.sum())
+    each, power, unit = voxel_size(result.geometry)
+    size = counted(voxels, "pixel" if power == 2 else "voxel")
+    share = f"{100 * voxels / math.prod(result.geometry.shape):.3g}%"
+    if unit == "px":
+        size = f"{size} ({share})"
+    else:
+        amount = voxels * each
+        size = f"{amount:{',.0f' if amount >= 1000 else '.4g'}} {unit}^{power} ({size}, {share})"
+    if job.settings.split or job.outputs.keys() & {"labels", "contours", "csv", "report"}:
+        size += f" in {counted(int(products.labels.max()), 'part')}"
+    stop = f"{result.stop_reason} after {counted(result.num_iter, 'iteration')}"
+    return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}"
+
+
+def header_lines(header: Header) -> Iterator[str]:
+    """Yield what ``regio info`` prints."""
+    facts = [
+        ("format", header.format),
+        ("axes", header.axes),
+        ("shape", " x ".join(map(str, header.shape))),
+        ("type", f"{header.dtype.name}{', RGB' if header.rgb else ''}"),
+    ]
+    if header.spacing is None:
+        facts.append(("spacing", "unknown"))
+    else:
+        sides = " x ".join(f"{side:.6g}" for side in header.spacing)
+        facts.append(("spacing", f"{sides} {header.units or '(no unit)'}"))
+    if header.affine is not None:
+        origin = ", ".join(f"{coordinate:.6g}" for coordinate in header.affine[:3, 3])
+        facts.append(("orientation", f"{header.orientation}, first voxel at RAS ({origin})"))
+    facts.append(("order", f"--box, --point and --spacing take {','.join(header.spatial_axes)}"))
+    if header.frames > 1:
+        facts.append(("frames", f"{header.frames}; choose with --frame N or --frame all"))
+    if len(header.series) > 1:
+        facts += [(f"series {index}", line) for index, line in enumerate(header.series)]
+    facts += [("note", line) for line in (header.problem, *header.notes) if line]
+    for name, value in facts:
+        yield f"{name + ':':13}{value}"
