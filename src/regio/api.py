@@ -1,0 +1,229 @@
+"""The public calls."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .compute import namespace, use_workers
+from .compute.arrays import load_cupy
+from .errors import InputError
+from .features import KINDS, build_features, natural_kind
+from .image import Array, Image
+from .inputs import Layout, as_image, channels_first, valid_voxels
+from .job import Job, placed
+from .models import Adaptive, Gaussian, Model
+from .models.gaussian import LocalGaussian
+from .recipes import one_of, whole
+from .result import Result, Step
+from .samples import IGNORED, Samples
+from .settings import AUTO, Settings, is_array
+
+
+def segment(
+    image: Array | Image,
+    *,
+    box: Any = None,
+    seeds: Array | None = None,
+    init: Array | Result | None = None,
+    roi: Array | None = None,
+    foreground: str = "auto",
+    model: Any = "auto",
+    solver: Any = None,
+    smoothness: float | str = "auto",
+    edges: Any = "auto",
+    prior: Any = "auto",
+    features: str = "auto",
+    search: Any = "auto",
+    intensity_range: tuple[float | None, float | None] | None = None,
+    connected: bool | str = "auto",
+    fill_holes: bool | None = None,
+    min_size: int | None = None,
+    spacing: Any = None,
+    channel_axis: int | str | None = "auto",
+    device: str = "auto",
+    workers: int | None = None,
+    max_num_iter: int | None = None,
+    tol: float | None = None,
+    callback: Callable[[Step], object] | None = None,
+) -> Result:
+    """Separate an object from its background.
+
+    Args:
+        image: A 2D or 3D NumPy, CuPy or Dask array with any number of channels, or what `read` returns.
+        box: A slice for each spatial axis. All outside is background.
+        seeds: Labels: 0 unknown, 1 object, 2 background. They are honoured exactly.
+        init: A mask or membership to start from; the object is the region that grows from it. An
+            earlier result also brings its box, roi and settings, where these arguments are left alone.
+        roi: Voxels outside it, like NaN voxels, enter no statistic and are never object.
+        foreground: ``"bright"`` or ``"dark"``. With no prompt, auto is the region that holds less of
+            the border.
+        model: ``"auto"``, a `Gaussian` or a `Parzen`.
+        solver: ``"primal-dual"`` (the default), ``"split"``, ``"level-set"``, or a `PrimalDual`,
+            `Split` or `LevelSet`.
+        smoothness: The weight of boundary area, in faces of the finest voxel side, against r / std(r).
+        edges: None, or an array that weighs the boundary.
+        prior: None, or an array added to r; negative favours the object. Auto comes from the prompts.
+        features: ``"raw"``, ``"standardised"``, ``"lab"`` or ``"lab+texture"``.
+        search: Where the loop starts and on which grids it runs, as `Result.settings` records it.
+        intensity_range: The lowest and highest value that the object may have, on a grey image.
+        connected: Keep only the parts that touch the object seeds, or else `init`. Auto does so when
+            seeds are the only prompt.
+        fill_holes: Fill the background that the object encloses. Off by default.
+        min_size: Drop parts of fewer voxels. Off by default.
+        spacing: The voxel's size along each spatial axis. Only the ratios affect the mask.
+        channel_axis: An axis, or None for grey. Auto takes a uint8 array that ends in 3 or 4 for colour.
+        device: ``"cpu"`` or ``"cuda"``. Auto is where the array lives.
+        workers: CPU threads; by default, all that the process may use. The mask does not depend on it.
+        max_num_iter: The most model updates; 100 by default.
+        tol: Stop when no more than this share of the voxels changes side; 1e-4 by default.
+        callback: Called with each `Step`.
+
+    Raises:
+        InputError: If an argument is wrong. The message says which, and what to do.
+    """
+    arguments = dict(locals())
+    for step in iterate(**arguments):
+        if step.stop_reason:
+            break
+    return step.result()
+
+
+def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
+    """Yield each `Step` of `segment`, which takes the same arguments. To cancel, stop iterating."""
+    defaults = dict(segment.__kwdefaults__ or {})
+    if unknown := arguments.keys() - defaults:
+        raise TypeError(f"iterate() got an unexpected keyword argument {min(unknown)!r}")
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if not (isinstance(value, str | None) and value == defaults[name])
+    }
+    previous = given["init"] if isinstance(given.get("init"), Result) else None
+    if previous is not None:
+        given = {**previous.settings, "search": AUTO, "roi": previous.roi, **given, "init": previous.mask}
+    callback, workers = given.pop("callback", None), given.pop("workers", None)
+    if callback is not None and not callable(callback):
+        raise InputError(f"`callback` is {callback!r}. Give a function that takes a step.")
+    workers = None if workers is None else whole("workers", workers, 1)
+
+    checked = as_image(image, given.pop("channel_axis", AUTO), given.get("spacing"))
+    xp = _namespace_for(checked.array, given.pop("device", AUTO))
+    arrays = {name: given.pop(name, None) for name in ("seeds", "init", "roi")}
+    arrays |= {name: given[name] for name in ("edges", "prior") if is_array(given.get(name))}
+    settings = Settings.checked(**given)
+    if settings.spacing is not None:
+        settings = replace(settings, spacing=checked.spacing)
+    job = _guarded(workers, Job.of, checked, settings, arrays, previous, xp)
+    return _watched(job.steps(), workers, callback)
+
+
+def _watched(steps: Iterator[Step], workers: int | None, callback: Any) -> Iterator[Step]:
+    while step := _guarded(workers, next, steps, None):
+        if step.stop_reason:
+            _guarded(workers, step.result)
+        if callback is not None:
+            callback(step)
+        yield step
+
+
+def _guarded(workers: int | None, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Do some work on the caller's number of threads, and say what to do if the GPU is too small."""
+    cupy = sys.modules.get("cupy")
+    try:
+        with use_workers(workers):
+            return work(*arguments)
+    except cupy.cuda.memory.OutOfMemoryError if cupy else () as error:
+        raise InputError(
+            f"The image does not fit in the GPU's memory ({error}). Use the chunked path: pass a Dask "
+            "array, or run `regio segment IN -o OUT.zarr --max-memory SIZE`."
+        ) from error
+
+
+def _namespace_for(array: Array, device: str) -> Any:
+    device = one_of("device", device, AUTO, "cpu", "cuda")
+    return namespace(array) if device == AUTO else np if device == "cpu" else load_cupy()
+
+
+def competition(image: Array | Image, membership: Array | Result, model: Model, **options: Any) -> Array:
+    """Return the field r = r1 - r2 for lambda = 1, never rescaled. Negative favours the object.
+
+    Args:
+        image: As for `segment`.
+        membership: From 0 to 1, or a mask: what the model is fitted to.
+        model: A `Gaussian` or a `Parzen`.
+        **options: `roi`, `features`, `spacing` and `channel_axis`, as for `segment`. Outside the roi,
+            r is NaN.
+    """
+    model = Settings.checked(model=model).model
+    if not isinstance(model, Model):
+        raise InputError("`competition` needs a model. Pass Gaussian(...) or Parzen(...).")
+    checked, samples, side = labelled_samples(image, membership, **options)
+    estimator = model.resolved(samples).estimator(samples)
+    encoded, out = estimator.encode(samples), namespace(side).empty(side.shape, np.float32)
+    estimator.cost(encoded, side, estimator.totals(encoded, side), out)
+    out[side == IGNORED] = np.nan
+    return out.reshape(checked.geometry.shape)
+
+
+def select_scales(
+    image: Array | Image, mask: Array | Result, window: Adaptive | None = None, **options: Any
+) -> Array:
+    """Return each voxel's window by LPA-ICI (Yang, section 3), estimated within the voxel's own region.
+
+    Args:
+        image: As for `segment`.
+        mask: The regions.
+        window: The scales, Gamma and order; by default those of ``Gaussian(window="adaptive")``.
+        **options: `roi`, `features`, `spacing` and `channel_axis`, as for `segment`, or the fields of
+            `Adaptive`.
+
+    Returns:
+        Standard deviations in voxels of the finest axis, with no maximum filter. NaN outside the roi.
+    """
+    fields = {
+        name: options.pop(name) for name in ("scales", "gamma", "order", "min_scale") if name in options
+    }
+    if not isinstance(window, Adaptive | None):
+        raise InputError(f"`window` is {window!r}. Pass Adaptive(...), or leave it out.")
+    checked, samples, side = labelled_samples(image, mask, **options)
+    out = LocalGaussian(Gaussian(replace(window or Adaptive(), **fields)).resolved(samples), samples).scales(
+        samples, side
+    )
+    out[side == IGNORED] = np.nan
+    return out.reshape(checked.geometry.shape)
+
+
+def labelled_samples(
+    image: Array | Image,
+    membership: Array | Result,
+    *,
+    roi: Array | None = None,
+    features: str = AUTO,
+    spacing: Any = None,
+    channel_axis: Any = AUTO,
+) -> tuple[Image, Samples, Array]:
+    """Return a checked image, its unclipped features, and a membership as the models take it."""
+    if isinstance(membership, Result):
+        roi, membership = membership.roi if roi is None else roi, membership.mask
+    checked = as_image(image, channel_axis, spacing)
+    xp, layout = namespace(checked.array), Layout(checked.geometry.shape)
+    values = channels_first(checked, xp)
+    valid = valid_voxels(checked, values, None if roi is None else layout.array(roi, "roi", xp) > 0)
+    side = layout.array(membership, "membership", xp)
+    side = (side if side.dtype.kind == "f" else side > 0).astype(np.float32)
+    present = side if valid is None else side[valid]
+    if not (present.size and 0 <= present.min() < 1 and 0 < present.max() <= 1):
+        raise InputError("The membership must lie from 0 to 1 and hold some of both regions, within the roi.")
+    if (features := one_of("features", features, AUTO, *KINDS)) == AUTO:
+        features = natural_kind(len(values), checked.rgb)
+    samples = placed(build_features(values, valid, features, checked.rgb, robust=False), checked)
+    return (
+        checked,
+        samples,
+        xp.ascontiguousarray(side if valid is None else xp.where(valid, side, np.float32(IGNORED))),
+    )

@@ -1,0 +1,6 @@
+"""Every automatic choice, and nothing else: the image and its prompts become explicit settings."""
+
+from .choices import choose_features, resolve, resolve_flat
+from .doubts import doubts
+
+__all__ = ["choose_features", "doubts", "resolve", "resolve_flat"]

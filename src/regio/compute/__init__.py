@@ -1,0 +1,22 @@
+"""Compiling and running kernels, on CPU threads or CUDA, from one source."""
+
+from .arrays import namespace, on_gpu, to_device, to_host
+from .kernels import LANES, accumulate, host_kernel, inline, kernel, lane, team, teams
+from .threads import available_workers, use_workers
+
+__all__ = [
+    "LANES",
+    "accumulate",
+    "available_workers",
+    "host_kernel",
+    "inline",
+    "kernel",
+    "lane",
+    "namespace",
+    "on_gpu",
+    "team",
+    "teams",
+    "to_device",
+    "to_host",
+    "use_workers",
+]

@@ -1,0 +1,48 @@
+"""Which device an array lives on, and moving it."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..image import Array
+
+
+def on_gpu(array: Array) -> bool:
+    """Return whether this is a CuPy array, without importing CuPy."""
+    return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def namespace(array: Array) -> Any:
+    """Return the module that works on this array: NumPy or CuPy."""
+    return sys.modules["cupy"] if on_gpu(array) else np
+
+
+def to_host(array: Array) -> Array:
+    """Return the array as NumPy's."""
+    return array.get() if on_gpu(array) else np.asarray(array)
+
+
+def to_device(array: Array, xp: Any) -> Array:
+    """Return the array as `xp`'s, copying only if it lives elsewhere."""
+    return to_host(array) if xp is np else xp.asarray(array)
+
+
+def load_cupy() -> Any:
+    """Return CuPy, once it is known to see a device."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise InputError(
+            "CUDA needs CuPy, which is not installed. Install regio[gpu], or use the device 'cpu'."
+        ) from error
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise InputError(
+            f"CuPy finds no CUDA device ({error}). Install an NVIDIA driver, or use the device 'cpu'."
+        ) from error
+    return cupy

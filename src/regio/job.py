@@ -1,0 +1,257 @@
+"""One call, from checked arguments to its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from . import auto
+from .compute import namespace, to_device
+from .errors import InputError
+from .features import build_features
+from .image import Array, Image
+from .inputs import Layout, channels_first, checked_field, checked_init, checked_seeds, valid_voxels
+from .loop import Round
+from .models.windows import MILLIMETRES
+from .parts import bounding_box, filled, kept_parts
+from .polarity import brightness, is_reversed
+from .problem import OBJECT, Problem
+from .result import Result, Step, StopReason
+from .samples import Box, Samples, cut
+from .settings import AUTO, GIVEN, Settings
+
+BOX_MARGIN = 0.3  # of the box's side: the background that the models see around it
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A problem, and its place in the caller's image.
+
+    Attributes:
+        image: As the caller gave it.
+        crop: The part of the image's (Z, Y, X) grid that the problem covers.
+        problem: What there is to solve.
+        settings: With the features chosen; the rest may still be automatic.
+        roi: As the caller gave it, on the whole grid.
+    """
+
+    image: Image
+    crop: Box
+    problem: Problem
+    settings: Settings
+    roi: Array | None
+
+    @classmethod
+    def of(
+        cls, image: Image, settings: Settings, arrays: dict[str, Any], previous: Result | None, xp: Any
+    ) -> Job:
+        """Check the arrays (seeds, init, roi, edges, prior) against the image and each other."""
+        layout, values = Layout(image.geometry.shape), channels_first(image, xp)
+        given = {name: layout.array(array, name, xp) for name, array in arrays.items() if array is not None}
+        roi = given["roi"] > 0 if "roi" in given else None
+        valid = valid_voxels(image, values, roi)
+        seeds = checked_seeds(given["seeds"]) if "seeds" in given else None
+        settings = replace(settings, box=None if settings.box is None else layout.box(settings.box))
+        box = settings.box and layout.slices(settings.box)
+        if valid is not None and not valid[box or ...].any():
+            where = "The box holds no voxel" if valid.any() else "There is no voxel"
+            raise InputError(
+                f"{where} to segment: the roi is empty there, or all are NaN or transparent. Widen it."
+            )
+
+        crop = tuple(slice(0, n) for n in layout.grid) if valid is None else bounding_box(valid)
+        if box:
+            margins = [math.ceil(BOX_MARGIN * (b.stop - b.start)) for b in box]
+            crop = _overlap(
+                crop, tuple(slice(b.start - m, b.stop + m) for b, m in zip(box, margins, strict=True))
+            )
+            box = tuple(
+                slice(b.start - c.start, b.stop - c.start)
+                for b, c in zip(_overlap(box, crop), crop, strict=True)
+            )
+            if valid is not None and not valid[crop].any():
+                raise InputError("The box lies outside the roi. Move one of them.")
+        values, valid = values[(..., *crop)], cut(valid, crop)
+        valid = None if valid is None or valid.all() else valid
+        allowed = _allowed(values, box, settings.intensity_range)
+        if seeds is not None:
+            wanted, seeds = int(xp.count_nonzero(seeds == OBJECT)), cut(seeds, crop)
+            _check_object_seeds(seeds, wanted, valid, allowed)
+
+        problem = Problem(
+            Samples(values, valid),
+            seeds,
+            allowed,
+            init=cut(checked_init(given["init"]), crop) if "init" in given else None,
+            prior=checked_field(cut(given["prior"], crop), "prior", valid, -math.inf)
+            if settings.prior == GIVEN
+            else None,
+            edges=checked_field(cut(given["edges"], crop), "edges", valid, 0)
+            if settings.edges == GIVEN
+            else None,
+            box=box,
+            previous=previous,
+        )
+        problem = _checked_start(problem)
+        settings = replace(settings, features=auto.choose_features(problem, image.rgb, settings))
+        samples = placed(build_features(values, valid, settings.features, image.rgb), image)
+        return cls(image, crop, replace(problem, samples=samples), settings, roi)
+
+    def steps(self) -> Iterator[Step]:
+        """Resolve the settings, and run."""
+        problem = self.problem
+        if _is_flat(problem.samples):
+            settings = auto.resolve_flat(problem, self.settings)
+            side = problem.samples.side(
+                problem.pinned(namespace(problem.samples.values).zeros(problem.shape, bool))
+            )
+            rounds = iter([Round(side, (side > 0).astype(np.float32), 0.0, 0.0, 0.0, None, StopReason.FLAT)])
+        else:
+            settings = auto.resolve(problem, self.settings)
+            rounds = settings.search.rounds(problem, settings)
+        energy: tuple[float, ...] = ()
+        progress = 0.0
+        for num_iter, round_ in enumerate(rounds, 1):
+            energy += (round_.energy,)
+            # The share of changing voxels falls about geometrically.
+            falling = math.log(max(round_.changed, 1e-12)) / math.log(min(max(settings.tol, 1e-7), 0.5))
+            progress = (
+                1.0 if round_.stop else max(progress, min(falling, 0.95), num_iter / settings.max_num_iter)
+            )
+            build = partial(
+                self._result, settings, round_ if round_.stop else replace(round_, membership=None), energy
+            )
+            yield Step(num_iter, progress, float(round_.changed), round_.energy, round_.stop, cache(build))
+
+    def _result(self, settings: Settings, round_: Round, energy: tuple[float, ...]) -> Result:
+        problem, side, lab = self.problem, round_.side, "lab" in settings.features
+        xp, mask = namespace(side), side > 0
+        membership = mask.astype(np.float32) if round_.membership is None else round_.membership
+        free = not problem.prompted and problem.allowed is None and problem.prior is None
+        if free and round_.stop == StopReason.ONE_REGION:
+            mask, membership = xp.zeros_like(mask), xp.zeros_like(membership)
+        elif free and round_.stop != StopReason.FLAT and is_reversed(problem, side, settings.foreground, lab):
+            mask, membership = side == 0, 1 - membership
+        if settings.foreground == AUTO:
+            lighter = brightness(problem, problem.samples.side(mask), lab)
+            settings = replace(settings, foreground="dark" if lighter < 0 else "bright")
+
+        cleaned = _cleaned(mask, problem, settings)
+        if cleaned is not mask:
+            membership = xp.where(cleaned == mask, membership, cleaned.astype(np.float32))
+        if problem.samples.valid is not None:
+            membership = membership * problem.samples.valid
+        geometry = self.image.geometry
+        return Result(
+            mask=self._in_image(cleaned),
+            membership=self._in_image(membership),
+            geometry=geometry,
+            stop_reason=round_.stop,
+            num_iter=len(energy),
+            energy=energy,
+            warnings=auto.doubts(problem, round_, cleaned) if round_.stop else (),
+            settings=settings.to_json(),
+            roi=None if self.roi is None else self.roi.reshape(geometry.shape),
+        )
+
+    def _in_image(self, array: Array) -> Array:
+        """Return an array of the problem on the image's grid, and on the image's device."""
+        layout = Layout(self.image.geometry.shape)
+        if array.shape != layout.grid:
+            part, array = array, namespace(array).zeros(layout.grid, array.dtype)
+            array[self.crop] = part
+        return to_device(array, namespace(self.image.array)).reshape(layout.shape)
+
+
+def placed(samples: Samples, image: Image) -> Samples:
+    """Return features with the image's spacing, relative to its finest axis."""
+    if image.spacing is None:
+        return samples
+    sides = Layout(image.geometry.shape).pick(image.spacing, None)
+    finest = min((side for side in sides if side is not None), default=1.0)
+    unit = MILLIMETRES.get(image.units or "")
+    # Rounded, so that the same ratios in other units give the same cells.
+    ratios = tuple(1.0 if side is None else round(side / finest, 6) for side in sides)
+    return replace(samples, spacing=ratios, millimetres=unit and finest * unit)
+
+
+def _overlap(a: Box, b: Box) -> Box:
+    return tuple(slice(max(p.start, q.start), min(p.stop, q.stop)) for p, q in zip(a, b, strict=True))
+
+
+def _allowed(values: Array, box: Box | None, limits: Any) -> Array | None:
+    """Return where the box and the intensity range let the object be."""
+    if box is None and limits is None:
+        return None
+    allowed = namespace(values).zeros(values.shape[1:], bool)
+    allowed[box or ...] = True
+    if limits is not None:
+        if len(values) > 1:
+            raise InputError(
+                "An intensity range needs a grey image. Choose one channel, or leave the range out."
+            )
+        for limit, within in zip(limits, (values[0].__ge__, values[0].__le__), strict=True):
+            if limit is not None:
+                allowed &= within(np.float64(limit))
+    return allowed
+
+
+def _check_object_seeds(seeds: Array, wanted: int, valid: Array | None, allowed: Array | None) -> None:
+    usable = seeds == OBJECT
+    for limit in (valid, allowed):
+        usable = usable if limit is None else usable & limit
+    if lost := wanted - int(namespace(seeds).count_nonzero(usable)):
+        raise InputError(
+            f"{lost} of the {wanted} object seeds lie outside the box, the roi or the intensity range, "
+            "or on NaN or transparent voxels. Move them, or widen what excludes them."
+        )
+
+
+def _checked_start(problem: Problem) -> Problem:
+    """Refuse a start that holds one region only. An earlier result that did is no start at all."""
+    if problem.init is None:
+        return problem
+    side = problem.samples.side(problem.pinned(problem.init))
+    if (side == 1).any() and (side == 0).any():
+        return problem
+    if problem.previous is None and not _is_flat(problem.samples):
+        raise InputError("`init` is all object or all background. Give a start that holds both, or none.")
+    return replace(problem, init=None)
+
+
+def _is_flat(samples: Samples) -> bool:
+    def same(values: Array, valid: Array | None) -> bool:
+        present = values.reshape(len(values), -1) if valid is None else values[:, valid]
+        return bool((present == present[:, :1]).all())
+
+    middle = (slice(None), samples.shape[1] // 2)  # one row settles it for nearly every image
+    row_valid = None if samples.valid is None else samples.valid[middle]
+    return same(samples.values[(slice(None), *middle)], row_valid) and same(samples.values, samples.valid)
+
+
+def _cleaned(mask: Array, problem: Problem, settings: Settings) -> Array:
+    """Apply `connected`, `min_size` and `fill_holes`, without going against a seed."""
+    seeded = (
+        None
+        if problem.seeds is None or not (settings.connected or settings.min_size)
+        else problem.seeds == OBJECT
+    )
+    anchors = None
+    if settings.connected:
+        anchors = seeded if seeded is not None and seeded.any() else problem.init
+        if (
+            problem.previous is not None
+            and problem.init is not None
+            and problem.previous.settings["connected"]
+        ):
+            anchors = anchors | problem.init  # those parts were anchored by earlier seeds
+    if anchors is not None or settings.min_size:
+        mask = kept_parts(mask, anchors, seeded, settings.min_size)
+    if settings.fill_holes:
+        mask = problem.samples.side(problem.pinned(filled(mask))) > 0
+    return mask

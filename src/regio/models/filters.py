@@ -1,0 +1,126 @@
+"""Linear filters along the axes of an array, nearly all through one kernel."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..image import Array
+
+_GROUP = 4  # taps per pass over a row
+_CHUNK = 2048  # elements per row, so that a row stays in the first-level cache
+ZERO = np.float32(0)
+
+
+@kernel
+def _weighted_rows(
+    first: int, last: int, out: Array, source: Array, offsets: Array, weights: Array, stride: int, length: int
+) -> None:
+    """``out[o, i, x] = sum_t weights[i, t] source[o stride + offsets[i, t] + x]``, for x below `length`."""
+    rows, chunks = offsets.shape[0], (length + _CHUNK - 1) // _CHUNK
+    for item in range(first + team(), last, teams()):
+        i, chunk, o = item % rows, item // rows % chunks, item // rows // chunks
+        begin, count = chunk * _CHUNK, min(_CHUNK, length - chunk * _CHUNK)
+        target, base = (o * rows + i) * length + begin, o * stride + begin
+        for x in range(lane(), count, LANES):
+            out[np.uint64(target + x)] = ZERO
+        for t in range(0, offsets.shape[1], _GROUP):
+            a, b = base + offsets[i, t], base + offsets[i, t + 1]
+            c, d = base + offsets[i, t + 2], base + offsets[i, t + 3]
+            wa, wb, wc, wd = weights[i, t], weights[i, t + 1], weights[i, t + 2], weights[i, t + 3]
+            for x in range(lane(), count, LANES):
+                pair = wa * source[np.uint64(a + x)] + wb * source[np.uint64(b + x)]
+                out[np.uint64(target + x)] += (
+                    pair + wc * source[np.uint64(c + x)] + wd * source[np.uint64(d + x)]
+                )
+
+
+def _apply(source: Array, outer: int, stride: int, length: int, offsets: Array, weights: Array) -> Array:
+    xp = namespace(source)
+    rows, taps = weights.shape
+    table = np.zeros((rows, taps + -taps % _GROUP), np.int64)
+    factors = np.zeros(table.shape, np.float32)
+    table[:, :taps], table[:, taps:], factors[:, :taps] = offsets, offsets[:, -1:], weights
+    out = xp.empty(outer * rows * length, np.float32)
+    items = outer * rows * -(-length // _CHUNK)
+    arguments = (source.ravel(), xp.asarray(table), xp.asarray(factors), stride, length)
+    _weighted_rows(items, out, *arguments, work=out.size * (1 + taps / 8))
+    return out
+
+
+def combine(array: Array, axis: int, index: Array, weights: Array) -> Array:
+    """Return ``sum_t weights[i, t] array[index[i, t]]`` along an axis other than the last."""
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    length = math.prod(after)
+    out = _apply(array, math.prod(before), array.shape[axis] * length, length, index * length, weights)
+    return out.reshape(*before, len(index), *after)
+
+
+def mix(array: Array, axis: int, matrix: Array) -> Array:
+    """Multiply by a matrix along an axis, skipping what lies outside its band."""
+    used = np.abs(matrix) > 1e-5 * np.abs(matrix).max()
+    low, high = used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)
+    width = int((high - low).max())
+    index = np.minimum(low, used.shape[1] - width)[:, None] + np.arange(width)
+    return combine(array, axis, index, np.take_along_axis(matrix, index, axis=1))
+
+
+def correlate(array: Array, axis: int, taps: Array, keep: slice = slice(None)) -> Array:
+    """Correlate with an odd number of taps, with zeros beyond the ends; return the `keep` part."""
+    xp, n, reach = namespace(array), array.shape[axis], len(taps) // 2
+    if axis < array.ndim - 1:
+        index = np.arange(n)[keep, None] + np.arange(-reach, reach + 1)
+        return combine(array, axis, index.clip(0, n - 1), taps * ((index >= 0) & (index < n)))
+    # With zeros between the rows, the whole array is one long row.
+    size = array.size // n * (n + reach)
+    padded = xp.zeros(size + 2 * reach, np.float32)
+    padded[reach : reach + size].reshape(*array.shape[:-1], -1)[..., :n] = array
+    out = _apply(padded, 1, 0, size, np.arange(len(taps))[None], taps[None])
+    return xp.ascontiguousarray(out.reshape(*array.shape[:-1], -1)[..., :n][..., keep])
+
+
+@kernel
+def _stretch_rows(first: int, last: int, out: Array, source: Array, low: Array, share: Array) -> None:
+    step = np.int64(source.shape[1] > 1)
+    for row in range(first + team(), last, teams()):
+        for x in range(lane(), out.shape[1], LANES):
+            left = source[row, np.uint64(low[x])]
+            out[row, x] = left + share[x] * (source[row, np.uint64(low[x] + step)] - left)
+
+
+def neighbours(positions: Array, n: int) -> tuple[Array, Array]:
+    """Return the lower of the two nodes that interpolate at each position, and the upper one's share.
+
+    Past the first or last node the line goes on, so that slopes survive at the image's faces.
+    """
+    low = np.clip(np.floor(positions), 0, max(n - 2, 0)).astype(np.int64)
+    return low, ((positions - low) * (n > 1)).astype(np.float32)
+
+
+def interpolate(array: Array, axis: int, positions: Array) -> Array:
+    """Interpolate linearly along an axis, at fractional indices."""
+    xp, n = namespace(array), array.shape[axis]
+    if len(positions) == n and np.array_equal(positions, np.arange(n)):
+        return array
+    low, share = neighbours(positions, n)
+    if axis < array.ndim - 1:
+        return combine(array, axis, np.stack([low, low + (n > 1)], 1), np.stack([1 - share, share], 1))
+    out = xp.empty((array.size // n, len(low)), np.float32)
+    source = xp.ascontiguousarray(array).reshape(-1, n)
+    _stretch_rows(len(out), out, source, xp.asarray(low), xp.asarray(share), work=2 * out.size)
+    return out.reshape(*array.shape[:-1], -1)
+
+
+def maximum_filter(array: Array) -> Array:
+    """Return the largest value among each element's 3 x 3 x 3 neighbours along the last three axes."""
+    xp = namespace(array)
+    for axis in range(array.ndim - 3, array.ndim):
+        if array.shape[axis] > 1:
+            head, tail = ((slice(None),) * axis + (part,) for part in (slice(None, -1), slice(1, None)))
+            pairs = xp.maximum(array[head], array[tail])
+            array = array.copy()
+            array[head] = pairs
+            array[tail] = xp.maximum(array[tail], pairs)
+    return array

@@ -1,0 +1,316 @@
+"""Gaussian regions: Chan-Vese, Zhu-Yuille, Brox-Cremers, and Yang's adaptive window."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..errors import InputError
+from ..image import Array
+from ..recipes import number, one_of
+from ..samples import Box, Samples, noise_levels
+from .base import ONE, Estimator, Model
+from .filters import interpolate, maximum_filter, neighbours
+from .grids import Grid, Patch, coordinates, tiled, within
+from .lpa import fit_polynomial, intersect, window_moments
+from .moments import cell_moments, mean_and_variance, nearby_contrast, nearby_moments, region_moments
+from .windows import Adaptive, checked_window, in_voxels, sigmas
+
+SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
+ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
+LEAST_VARIANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Gaussian(Model):
+    """Each region is a mean, constant or smooth, under Gaussian noise.
+
+    Attributes:
+        window: None for one mean per region. For local means, the window's standard deviation in
+            voxels of the finest axis, a length such as ``"2mm"``, ``"adaptive"`` or an `Adaptive`.
+        order: The order of the local polynomial: 0, 1 or 2. Auto is 0 with no window and 1 with one.
+        variance: ``"shared"`` by both regions and the whole image, or ``"separate"`` for each region
+            and window.
+        global_weight: The share of the global estimate that is mixed into the local one.
+        min_contrast: If given, the object's local mean differs from the background's by at least this
+            share of their typical difference, and in the same direction. This keeps a local model from
+            splitting the noise or texture of an empty area.
+        exact_gradient: Include how the local estimates move with the contour (Brox and Cremers 2009).
+            Needs a fixed window, order 0 and separate variance.
+    """
+
+    order: int | Literal["auto"] = "auto"
+    variance: Literal["shared", "separate"] = "shared"
+    _: KW_ONLY
+    global_weight: float = 0.0
+    min_contrast: float | None = None
+    exact_gradient: bool = False
+
+    def __post_init__(self) -> None:
+        self._set(
+            window=checked_window(self.window),
+            order=one_of("order", self.order, "auto", 0, 1, 2),
+            variance=one_of("variance", self.variance, "shared", "separate"),
+            global_weight=number("global_weight", self.global_weight, 0, 1),
+            min_contrast=None if self.min_contrast is None else number("min_contrast", self.min_contrast),
+            exact_gradient=one_of("exact_gradient", self.exact_gradient, True, False),
+        )
+        fixed = isinstance(self.window, float | str)
+        if self.exact_gradient and not (fixed and self.order == 0 and self.variance == "separate"):
+            raise InputError(
+                "The exact gradient is that of Brox and Cremers' energy. "
+                "Use it with a fixed window, order=0 and variance='separate'."
+            )
+
+    def resolved(self, samples: Samples) -> Self:
+        order = int(self.window is not None) if self.order == "auto" else self.order
+        window = self.window.resolved(SCALES, order) if isinstance(self.window, Adaptive) else self.window
+        return replace(self, window=window, order=order)
+
+    def estimator(self, samples: Samples) -> Estimator:
+        if self.window is None and self.order:  # one polynomial over the image: an endless window
+            return LocalGaussian(replace(self, window=1e9), samples)
+        return _GlobalGaussian(self) if self.window is None else LocalGaussian(self, samples)
+
+
+def _floored(variance: Array) -> Array:
+    """Keep a flat region or channel, (..., C), from outweighing all else."""
+    return np.maximum(variance, 1e-2 * variance.max(axis=-1, keepdims=True) + LEAST_VARIANCE)
+
+
+def _coefficients(mean: Array, variance: Array) -> Array:
+    """Return e1 - e2, e = (I - mean)^2 / (2 variance) + log(variance) / 2, as a quadratic in I.
+
+    Both arguments are (C, 2, ...). The result holds the constant, C linear and C square factors. A
+    variance of (C, 1, ...) is shared, and the squares cancel.
+    """
+    xp = namespace(mean)
+    pull = mean / variance
+    constant, linear = (pull[:, 0] * mean[:, 0] - pull[:, 1] * mean[:, 1]) / 2, pull[:, 1] - pull[:, 0]
+    if variance.shape[1] == 1:
+        return xp.concatenate([constant.sum(axis=0)[None], linear])
+    constant += xp.log(variance[:, 0] / variance[:, 1]) / 2
+    return xp.concatenate([constant.sum(axis=0)[None], linear, 0.5 / variance[:, 0] - 0.5 / variance[:, 1]])
+
+
+@kernel
+def _evaluate(
+    first: int, last: int, out: Array, values: Array, factors: Array, start: Array,
+    low_z: Array, share_z: Array, low_y: Array, share_y: Array,
+) -> None:  # fmt: skip
+    """Evaluate `_coefficients` on a box of voxels, interpolating them along z and y."""
+    channels, x0 = values.shape[0], start[2]
+    for item in range(first + team(), last, teams()):
+        i, j = item // low_y.shape[0], item % low_y.shape[0]
+        z, y, za, ya = start[0] + i, start[1] + j, low_z[i], low_y[j]
+        zb, yb = min(za + 1, factors.shape[1] - 1), min(ya + 1, factors.shape[2] - 1)
+        tz, ty = share_z[i], share_y[j]
+        for k in range(factors.shape[0]):
+            c = max(k - 1, 0) % channels
+            for x in range(lane(), factors.shape[3], LANES):
+                near = factors[k, za, ya, x] * (ONE - ty) + factors[k, za, yb, x] * ty
+                far = factors[k, zb, ya, x] * (ONE - ty) + factors[k, zb, yb, x] * ty
+                term, at = near + tz * (far - near), np.uint64(x0 + x)
+                if k == 0:
+                    out[z, y, at] = term
+                else:
+                    value = values[c, z, y, at]
+                    out[z, y, at] += term * (value if k <= channels else value * value)
+
+
+def paint(patch: Patch, values: Array, voxels: Box, out: Array) -> None:
+    """Write a patch of `_coefficients`, evaluated at each voxel of a box."""
+    xp = namespace(out)
+    along_z, along_y, along_x = patch.positions(coordinates(voxels))
+    factors = xp.ascontiguousarray(interpolate(patch.fields, 3, along_x))
+    tables = (*neighbours(along_z, factors.shape[1]), *neighbours(along_y, factors.shape[2]))
+    start, rows = xp.asarray([s.start for s in voxels], np.int64), len(along_z) * len(along_y)
+    _evaluate(rows, out, values, factors, start, *map(xp.asarray, tables), work=rows * len(along_x))
+
+
+def _global_estimate(totals: Array, shared: bool) -> tuple[Array, Array]:
+    """Return the means and variances in the shape that `_coefficients` takes."""
+    mean, variance = mean_and_variance(totals)
+    if shared:
+        variance = np.sum(variance * totals[0], axis=0, keepdims=True) / totals[0].sum(axis=0)
+    return mean.T[..., None, None, None], _floored(variance).T[..., None, None, None]
+
+
+@dataclass(frozen=True)
+class _GlobalGaussian(Estimator):
+    model: Gaussian
+
+    def totals(self, samples: Samples, side: Array) -> Array:
+        return region_moments(samples.values, side)
+
+    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+        factors = _coefficients(*_global_estimate(totals, self.model.variance == "shared"))
+        grid = Grid(samples.shape, samples.shape, (1, 1, 1))
+        patch = Patch(grid, grid.whole, namespace(out).asarray(factors, np.float32))
+        paint(patch, samples.values, tuple(slice(0, n) for n in samples.shape), out)
+
+
+class LocalGaussian(Estimator):
+    """Local polynomial fits of both regions, in one window or the best of several."""
+
+    def __init__(self, model: Gaussian, samples: Samples) -> None:
+        self.model, self.sigmas = model, sigmas(model.window, samples.millimetres)
+        self.shared, self.channels = model.variance == "shared", samples.channels
+        self.adaptive = model.window if isinstance(model.window, Adaptive) else None
+        self.noise = noise_levels(samples) if self.adaptive else None
+        least = self.adaptive and self.adaptive.min_scale
+        too_small = np.less(self.sigmas[:-1], in_voxels(least or 0, samples.millimetres))
+        self.least_index = int(np.count_nonzero(too_small))
+
+    def totals(self, samples: Samples, side: Array) -> Array:
+        width = 2 * min(self.sigmas[0], max(samples.shape) / 4)
+        cell = tuple(
+            min(max(round(width / step), 4), n) for n, step in zip(side.shape, samples.spacing, strict=True)
+        )
+        return nearby_moments(samples.values, side, cell)
+
+    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+        for voxels, patches in self._tiles(samples, side):
+            grid, box, _ = patches[0]
+            fields = self._best(patches) if self.adaptive else patches[0].fields
+            mean, variance = self._completed(fields, totals)
+            factors = _coefficients(mean, variance)
+            if self.model.exact_gradient:
+                keep = grid.cover(voxels)
+                sums = cell_moments(samples.values, side, grid.cell, box)
+                factors = factors[(..., *within(keep, box))]
+                factors = factors + grid.blur(_drift(sums, fields[0], mean, variance), box, keep)
+                box = keep
+            paint(Patch(grid, box, factors), samples.values, voxels, out)
+
+    def scales(self, samples: Samples, side: Array) -> Array:
+        """Return the window that ICI chooses at each voxel, within the voxel's own region."""
+        xp = namespace(side)
+        out, sizes = xp.empty(side.shape, np.float32), xp.asarray(self.sigmas, np.float32)
+        for voxels, patches in self._tiles(samples, side):
+            grid, box, _ = patches[0]
+            cells = [
+                xp.asarray(x // c - s.start)
+                for x, c, s in zip(coordinates(voxels), grid.cell, box, strict=True)
+            ]
+            chosen = self._choose(self._aligned(patches))[(slice(None), *xp.ix_(*cells))]
+            out[voxels] = sizes[xp.maximum(xp.where(side[voxels] > 0.5, *chosen), self.least_index)]
+        return out
+
+    def _tiles(self, samples: Samples, side: Array) -> Iterator[tuple[Box, list[Patch]]]:
+        order = int(self.model.order)
+        choosing = int(self.adaptive.order) if self.adaptive else order
+        highest, channels = max(order, choosing), self.channels
+
+        def estimate(grid: Grid, keep: Box) -> Patch:
+            """Fit both regions. The fields are the support, C means, C variances if separate, and
+            if another polynomial chooses the scale, its support and C means."""
+            if self.model.exact_gradient:
+                keep = grid.grown(keep)
+            box = grid.grown(keep)
+            sums = cell_moments(samples.values, side, grid.cell, box)
+            counts = window_moments(sums[0], grid, box, keep, 2 * highest)
+            totals = window_moments(sums[1 : 1 + channels], grid, box, keep, highest)
+            fit = fit_polynomial(counts, totals, order)
+            xp = namespace(side)
+            fields = [fit.support[None], fit.mean]
+            if not self.shared:
+                squares = grid.blur(sums[1 + channels :], box, keep)
+                fields.append((squares - fit.explained) / xp.maximum(fit.count, np.float32(1e-12)))
+            if choosing != order:
+                fit = fit_polynomial(counts, totals, choosing)
+                fields += [fit.support[None], fit.mean]
+            return Patch(grid, keep, xp.concatenate(fields))
+
+        grids = [Grid.of(samples, sigma) for sigma in self.sigmas]
+        ndim = sum(n > 1 for n in samples.shape)
+        terms = math.comb(highest + ndim, ndim)
+        floats = 2 * (math.comb(2 * highest + ndim, ndim) + terms * terms // 2 + channels * (2 * terms + 3))
+        floats += 2 * (1 + channels) * (len(grids) - 1)
+        return tiled(grids, floats, 1 + self.model.exact_gradient, estimate)
+
+    def _aligned(self, patches: list[Patch]) -> list[Patch]:
+        """Return every scale's fields on the finest one's cells."""
+        centres = patches[0].grid.centres(patches[0].box)
+        return [patches[0], *(patch._replace(fields=patch.at(centres)) for patch in patches[1:])]
+
+    def _choose(self, aligned: list[Patch]) -> Array:
+        """Return the index of each region's scale."""
+        assert self.adaptive is not None and self.noise is not None
+        xp = namespace(aligned[0].fields)
+        noise = xp.asarray(self.adaptive.gamma * self.noise)[:, None, None, None, None]
+        first = 0 if self.adaptive.order == self.model.order else len(aligned[0].fields) - 1 - self.channels
+
+        def interval(patch: Patch) -> tuple[Array, Array]:
+            support = xp.maximum(patch.fields[first], np.float32(1e-12))
+            mean = patch.fields[first + 1 : first + 1 + self.channels]
+            return mean, noise * xp.sqrt(np.float32(patch.grid.peakedness) / support)
+
+        return intersect(map(interval, aligned))
+
+    def _best(self, patches: list[Patch]) -> Array:
+        """Return the fields of each region's chosen scale."""
+        assert self.adaptive is not None
+        aligned = self._aligned(patches)
+        chosen = self._choose(aligned)
+        if self.adaptive.max_filter:
+            chosen = maximum_filter(chosen)
+        fields = aligned[self.least_index].fields.copy()
+        for index in range(self.least_index + 1, len(aligned)):
+            namespace(fields).copyto(fields, aligned[index].fields, where=chosen >= index)
+        return fields
+
+    def _completed(self, fields: Array, totals: Array) -> tuple[Array, Array]:
+        """Return the means and variances, filled in where a region is absent, and held apart."""
+        xp, model, channels = namespace(fields), self.model, self.channels
+        global_mean, global_variance = (
+            xp.asarray(a, np.float32) for a in _global_estimate(totals, self.shared)
+        )
+        support, mean = xp.maximum(fields[0], np.float32(1e-12)), fields[1 : 1 + channels]
+        contrast = nearby_contrast(totals)
+        pooled = _floored(totals[4, 1] / np.maximum(totals[4, 0], 1))
+        step, noise, direction = (
+            xp.asarray(a, np.float32)[:, None, None, None]
+            for a in (contrast, pooled, contrast / pooled / max(float(contrast**2 @ (1 / pooled)), 1e-30))
+        )
+
+        # An absent region is the other one plus the usual contrast, which follows the shading.
+        share = support / (support[0] + support[1])
+        trust = xp.minimum(share / ABSENT, 1)
+        difference = mean[:, 0] - mean[:, 1]
+        missing = (step - difference) * (1 - trust[0] * trust[1])
+        if model.min_contrast is not None:
+            along = ((difference + missing) * direction).sum(axis=0)
+            missing += step * xp.maximum(np.float32(model.min_contrast) - along, 0)
+        mean = xp.stack([mean[:, 0] + missing * share[1], mean[:, 1] - missing * share[0]], axis=1)
+
+        variance = noise[:, None]
+        if not self.shared:
+            local = xp.maximum(fields[1 + channels : 1 + 2 * channels], np.float32(1e-2) * variance)
+            variance = global_variance + trust * (local - global_variance)
+        if weight := np.float32(model.global_weight):
+            mean, variance = (
+                mean + weight * (global_mean - mean),
+                variance + weight * (global_variance - variance),
+            )
+        return mean, variance
+
+
+def _drift(sums: Array, count: Array, mean: Array, variance: Array) -> Array:
+    """Return the terms that, blurred, make `_coefficients` the exact gradient of Brox and Cremers.
+
+    With a = -H (I - mean) / (variance n) and b = H (variance - (I - mean)^2) / (2 variance^2 n),
+    a region adds ``K*(b (mean^2 - variance) - a mean) + I K*(a - 2 b mean) + I^2 K*b``.
+    """
+    xp, channels = namespace(sums), len(mean)
+    held, total, squares = sums[0], sums[1 : 1 + channels], sums[1 + channels :]
+    scale = 1 / (variance * xp.maximum(count, np.float32(1e-6)))
+    a = (held * mean - total) * scale
+    b = (held * (variance - mean * mean) + 2 * mean * total - squares) * scale / (2 * variance)
+    terms = xp.concatenate([(b * (mean * mean - variance) - a * mean).sum(axis=0)[None], a - 2 * b * mean, b])
+    return terms[:, 0] - terms[:, 1]

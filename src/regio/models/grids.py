@@ -1,0 +1,159 @@
+"""Gaussian windows at a cost that does not grow with their size.
+
+What a window averages is smooth, so it is computed on cells about half as wide as the window and
+interpolated. Small windows make large grids, which are worked through in tiles.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..image import Array
+from ..samples import Box, Samples
+from .filters import correlate, interpolate
+
+TRUNCATE = 3.5  # standard deviations
+_LEAST_CELLS = 12  # along an axis, however wide the window, so that polynomials have enough to fit
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of one window over an image."""
+
+    shape: tuple[int, ...]
+    cell: tuple[int, ...]
+    sigma: tuple[float, ...]  # in cells
+
+    @classmethod
+    def of(cls, samples: Samples, sigma: float, cells_per_sigma: float = 2) -> Grid:
+        """Return the grid for a window of `sigma` voxels of the finest axis."""
+        cell, blur = [], []
+        for n, side in zip(samples.shape, samples.spacing, strict=True):
+            cell.append(c := max(1, min(int(sigma / side / cells_per_sigma + 0.25), n // _LEAST_CELLS)))
+            # Summing into cells and interpolating between them are blurs of their own.
+            blur.append(math.sqrt((sigma / side) ** 2 - (c * c - 1) / 8) / c)
+        return cls(samples.shape, tuple(cell), tuple(blur))
+
+    @property
+    def cells(self) -> tuple[int, ...]:
+        """The number of cells along each axis."""
+        return tuple(-(-n // c) for n, c in zip(self.shape, self.cell, strict=True))
+
+    @property
+    def whole(self) -> Box:
+        """All cells."""
+        return tuple(slice(0, n) for n in self.cells)
+
+    @property
+    def reach(self) -> tuple[int, ...]:
+        """How many cells away the window still sees."""
+        return tuple(min(round(TRUNCATE * s), n - 1) for s, n in zip(self.sigma, self.cells, strict=True))
+
+    def taps(self, axis: int, power: int = 0) -> Array:
+        """Return the window along an axis (Mory eq. 20, with a peak of 1), times the offset to a power."""
+        offset = np.arange(-self.reach[axis], self.reach[axis] + 1)
+        width = max(min(self.sigma[axis], self.cells[axis] / 3), 0.5)
+        return np.exp(-0.5 * (offset / self.sigma[axis]) ** 2) * (offset / width) ** power
+
+    @property
+    def peakedness(self) -> float:
+        """The sum of the window's squares over its sum: the variance of a mean is this over its weight."""
+        return math.prod(float(w @ w / w.sum()) for w in map(self.taps, range(3)))
+
+    def grown(self, box: Box, by: tuple[int, ...] | None = None) -> Box:
+        """Return a box of cells with a margin, by default the window's reach."""
+        margins = zip(box, by or self.reach, self.cells, strict=True)
+        return tuple(slice(max(s.start - r, 0), min(s.stop + r, n)) for s, r, n in margins)
+
+    def cover(self, voxels: Box) -> Box:
+        """Return the cells that hold a box of voxels, with two more a side to interpolate from."""
+        held = (slice(s.start // c, -(-s.stop // c)) for s, c in zip(voxels, self.cell, strict=True))
+        return self.grown(tuple(held), (2, 2, 2))
+
+    def centres(self, box: Box) -> list[Array]:
+        """Return the voxel coordinates of the cells' centres, along each axis."""
+        return [np.arange(s.start, s.stop) * c + (c - 1) / 2 for s, c in zip(box, self.cell, strict=True)]
+
+    def blur(self, array: Array, box: Box, keep: Box) -> Array:
+        """Return W * array on the cells `keep`, from its values on the cells `box`."""
+        for axis, part in enumerate(within(keep, box)):
+            if self.cells[axis] > 1:
+                array = correlate(array, array.ndim - 3 + axis, self.taps(axis), part)
+        return array
+
+
+class Patch(NamedTuple):
+    """Fields, (..., Z, Y, X), on a box of a grid's cells."""
+
+    grid: Grid
+    box: Box
+    fields: Array
+
+    def positions(self, coordinates: list[Array]) -> list[Array]:
+        """Return voxel coordinates as fractional indices into the fields."""
+        axes = zip(coordinates, self.grid.cell, self.box, strict=True)
+        return [(x - (c - 1) / 2) / c - s.start for x, c, s in axes]
+
+    def at(self, coordinates: list[Array]) -> Array:
+        """Return the fields at these voxel coordinates along each axis."""
+        positions = self.positions(coordinates)
+        near = tuple(
+            slice(max(min(int(x[0]), n - 2), 0), int(x[-1]) + 2)
+            for x, n in zip(positions, self.fields.shape[-3:], strict=True)
+        )
+        fields = self.fields[(..., *near)]
+        for axis in (2, 1, 0):
+            fields = interpolate(fields, fields.ndim - 3 + axis, positions[axis] - near[axis].start)
+        return fields
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """Return a box relative to one that holds it."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+
+
+def coordinates(voxels: Box) -> list[Array]:
+    """Return the indices in a box, along each axis."""
+    return [np.arange(s.start, s.stop) for s in voxels]
+
+
+def tiled(
+    grids: list[Grid], floats_per_cell: int, halos: int, estimate: Callable[[Grid, Box], Patch]
+) -> Iterator[tuple[Box, list[Patch]]]:
+    """Yield boxes of voxels that fill the image, each with an estimate on every grid that covers it.
+
+    Args:
+        grids: From the finest.
+        floats_per_cell: What `estimate` holds at once.
+        halos: How many reaches of the window it looks beyond its box.
+        estimate: Computes the fields on a box of cells.
+    """
+    finest = grids[0]
+    # 20 bytes a voxel, and no less than a small image can afford.
+    budget = max(5 * math.prod(finest.shape), 2**21) / floats_per_cell
+    margins = [2 * (halos * reach + 2) for reach in finest.reach]
+    tile = list(finest.cells)
+    while math.prod(min(t + m, n) for t, m, n in zip(tile, margins, finest.cells, strict=True)) > budget:
+        axis = max(range(3), key=lambda a: tile[a] / margins[a])
+        if tile[axis] <= margins[axis] / 2:
+            break
+        tile[axis] = -(-tile[axis] // 2)
+    shared = {grid: estimate(grid, grid.whole) for grid in grids if math.prod(grid.cells) <= budget}
+    edges = [
+        [slice(start, min(start + t * c, n)) for start in range(0, n, t * c)]
+        for t, c, n in zip(tile, finest.cell, finest.shape, strict=True)
+    ]
+    for voxels in itertools.product(*edges):
+        # Wider windows are read at the centres of the narrower ones' cells.
+        patches, needed = [], voxels
+        for grid in grids:
+            box = grid.cover(needed)
+            patches.append(shared.get(grid) or estimate(grid, box))
+            needed = tuple(slice(s.start * c, s.stop * c) for s, c in zip(box, grid.cell, strict=True))
+        yield voxels, patches

@@ -1,0 +1,110 @@
+"""Each region's count, sum and sum of squares: over the image, or in each cell of a grid."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
+from ..image import Array
+from ..samples import Box
+from .base import ZERO, shares
+
+
+@kernel
+def _sum_rows(first: int, last: int, values: Array, side: Array, out: Array) -> None:
+    for item in range(first + team(), last, teams()):
+        channel, row = item // side.shape[0], item % side.shape[0]
+        n1, s1, q1, n2, s2, q2 = ZERO, ZERO, ZERO, ZERO, ZERO, ZERO
+        for x in range(lane(), side.shape[1], LANES):
+            inside, outside = shares(side[row, x])
+            value = values[channel, row, x]
+            n1, s1, q1 = n1 + inside, s1 + inside * value, q1 + inside * value * value
+            n2, s2, q2 = n2 + outside, s2 + outside * value, q2 + outside * value * value
+        accumulate(out, (0, 0, item), np.float64(n1))
+        accumulate(out, (1, 0, item), np.float64(s1))
+        accumulate(out, (2, 0, item), np.float64(q1))
+        accumulate(out, (0, 1, item), np.float64(n2))
+        accumulate(out, (1, 1, item), np.float64(s2))
+        accumulate(out, (2, 1, item), np.float64(q2))
+
+
+def region_moments(values: Array, side: Array) -> Array:
+    """Return (count, sum, sum of squares) x (object, background) x channel, float64 on the host."""
+    rows = side.reshape(-1, side.shape[-1])
+    out = namespace(side).zeros((3, 2, len(values) * len(rows)))
+    _sum_rows(out.shape[2], values.reshape(len(values), *rows.shape), rows, out, work=values.size / 2)
+    return to_host(out.reshape(3, 2, len(values), -1).sum(axis=3))
+
+
+def mean_and_variance(moments: Array) -> tuple[Array, Array]:
+    """Return both from (count, sum, sum of squares); zero where the count is."""
+    count = np.maximum(moments[0], 1e-30)
+    mean = moments[1] / count
+    return mean, np.maximum(moments[2] / count - mean * mean, 0)
+
+
+@kernel
+def _sum_cells(
+    first: int, last: int, values: Array, side: Array, cell: Array, start: Array, out: Array
+) -> None:
+    channels, depth, height = values.shape[0], out.shape[2], out.shape[3]
+    for item in range(first + team(), last, teams()):
+        c, cz, cy = item // (depth * height), item // height % depth, item % height
+        z0, y0 = (start[0] + cz) * cell[0], (start[1] + cy) * cell[1]
+        z1, y1 = min(z0 + cell[0], side.shape[0]), min(y0 + cell[1], side.shape[1])
+        for cx in range(lane(), out.shape[4], LANES):
+            x0 = (start[2] + cx) * cell[2]
+            x1 = min(x0 + cell[2], side.shape[2])
+            n1, s1, q1, n2, s2, q2 = ZERO, ZERO, ZERO, ZERO, ZERO, ZERO
+            for z in range(z0, z1):
+                for y in range(y0, y1):
+                    for x in range(x0, x1):
+                        inside, outside = shares(side[np.uint64(z), np.uint64(y), np.uint64(x)])
+                        value = values[np.uint64(c), np.uint64(z), np.uint64(y), np.uint64(x)]
+                        n1, s1, q1 = n1 + inside, s1 + inside * value, q1 + inside * value * value
+                        n2, s2, q2 = n2 + outside, s2 + outside * value, q2 + outside * value * value
+            if c == 0:
+                out[0, 0, cz, cy, cx], out[0, 1, cz, cy, cx] = n1, n2
+            out[1 + c, 0, cz, cy, cx], out[1 + c, 1, cz, cy, cx] = s1, s2
+            out[1 + channels + c, 0, cz, cy, cx], out[1 + channels + c, 1, cz, cy, cx] = q1, q2
+
+
+def cell_moments(values: Array, side: Array, cell: tuple[int, ...], box: Box) -> Array:
+    """Return (count, C sums, C sums of squares) x (object, background) x the cells of a box."""
+    xp = namespace(side)
+    out = xp.empty((1 + 2 * len(values), 2, *(s.stop - s.start for s in box)), np.float32)
+    sizes, start = xp.asarray(cell, np.int64), xp.asarray([s.start for s in box], np.int64)
+    items = len(values) * out.shape[2] * out.shape[3]
+    _sum_cells(items, values, side, sizes, start, out, work=out.size / 2 * np.prod(cell))
+    return out
+
+
+def nearby_moments(values: Array, side: Array, cell: tuple[int, ...]) -> Array:
+    """Return sums that compare the regions within cells, where shading cancels; (5, 2, C) in all.
+
+    The first three rows are `region_moments`. The fourth holds the weight and weighted sum of the
+    cells' contrasts, object minus background. The fifth holds the degrees of freedom and the sum of
+    squares about each region's mean in each cell.
+    """
+    xp, channels = namespace(side), len(values)
+    sums = cell_moments(
+        values, side, cell, tuple(slice(0, -(-n // c)) for n, c in zip(side.shape, cell, strict=True))
+    )
+    sums = sums.reshape(len(sums), 2, -1)
+    count, total = sums[0], sums[1 : 1 + channels]
+    mean = total / xp.maximum(count, np.float32(1e-20))
+    weight = count[0] * count[1] / xp.maximum(count[0] + count[1], np.float32(1e-20))
+    whole = to_host(sums.sum(axis=2, dtype=np.float64))
+    out = np.empty((5, 2, channels))
+    out[0], out[1], out[2] = whole[0][:, None], whole[1 : 1 + channels].T, whole[1 + channels :].T
+    out[3, 0] = float(weight.sum(dtype=np.float64))
+    out[3, 1] = to_host((weight * (mean[:, 0] - mean[:, 1])).sum(axis=1, dtype=np.float64))
+    out[4, 0] = whole[0].sum() - float(xp.minimum(count, 1).sum(dtype=np.float64))
+    out[4, 1] = out[2].sum(axis=0) - to_host((mean * total).sum(axis=(1, 2), dtype=np.float64))
+    return out
+
+
+def nearby_contrast(moments: Array) -> Array:
+    """Return object minus background from `nearby_moments`: within cells, if any holds both."""
+    mean, _ = mean_and_variance(moments)
+    return moments[3, 1] / moments[3, 0] if moments[3, 0, 0] > 0 else mean[0] - mean[1]

@@ -1,0 +1,48 @@
+"""Which of two regions is the object, when no prompt says."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .compute import namespace
+from .image import Array
+from .models.moments import nearby_contrast, nearby_moments
+from .parts import faces
+from .problem import Problem
+from .samples import IGNORED, cut, lattice
+
+_VOXELS = 20_000
+_CELLS = 12  # along each axis, within which brightness is compared
+
+
+def brightness(problem: Problem, side: Array, lab: bool) -> float:
+    """Return by how much the object is brighter than the background beside it."""
+    box = lattice(problem.shape, _VOXELS)
+    values, side = cut(problem.samples.values[:1] if lab else problem.samples.values, box), cut(side, box)
+    cell = tuple(min(max(n // _CELLS, 4), n) for n in side.shape)
+    return float(nearby_contrast(nearby_moments(values, side, cell)).sum())
+
+
+def border_share(side: Array) -> float:
+    """Return the object's share of the voxels on the border of the image, or of its valid part."""
+    xp, rims = namespace(side), faces(side)
+    if side.min() == IGNORED:
+        ignored = side == IGNORED
+        for axis in range(3):
+            head, tail = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
+            rims += [side[head][ignored[tail]], side[tail][ignored[head]]]
+    inside, valid = (sum(int(xp.count_nonzero(rim >= least)) for rim in rims) for least in (1, 0))
+    return inside / max(valid, 1)
+
+
+def is_reversed(problem: Problem, side: Array, foreground: str, lab: bool) -> bool:
+    """Return whether the object is the region that `side` calls background."""
+    if foreground != "auto":
+        return (brightness(problem, side, lab) < 0) == (foreground == "bright")
+    for preference in (problem.allowed, None if problem.prior is None else -problem.prior):
+        if preference is not None and (side == 1).any() and (side == 0).any():
+            inside, outside = (float(preference[side == label].mean(dtype=np.float64)) for label in (1, 0))
+            if inside != outside:
+                return inside < outside
+    share = border_share(side)
+    return bool((side == 1).sum() > (side == 0).sum()) if share == 0.5 else share > 0.5

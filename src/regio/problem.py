@@ -1,0 +1,80 @@
+"""What is to be solved: features, and what is known of each voxel, on one grid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .compute import namespace
+from .image import Array
+from .samples import Box, Samples, cut
+
+if TYPE_CHECKING:
+    from .result import Result
+
+OBJECT, BACKGROUND = 1, 2
+_FIELDS = ("seeds", "allowed", "init", "prior", "edges")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The part of an image that matters, with its prompts. Arrays are (Z, Y, X), or None if not given.
+
+    Attributes:
+        samples: The features.
+        seeds: uint8: 0, OBJECT or BACKGROUND.
+        allowed: False where the box or the intensity range rules the object out.
+        init: The mask to start from.
+        prior: Added to the competition.
+        edges: The boundary's weight.
+        box: The box, on this grid.
+        previous: The result that `init` came from.
+    """
+
+    samples: Samples
+    seeds: Array | None = None
+    allowed: Array | None = None
+    init: Array | None = None
+    prior: Array | None = None
+    edges: Array | None = None
+    box: Box | None = None
+    previous: Result | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The grid: (Z, Y, X)."""
+        return self.samples.shape
+
+    @property
+    def prompted(self) -> bool:
+        """Whether the caller has said which region is the object."""
+        return self.box is not None or self.seeds is not None or self.init is not None
+
+    @cached_property
+    def pins(self) -> Array | None:
+        """uint8: OBJECT or BACKGROUND where a voxel's side is settled, else 0; None if none is."""
+        if self.allowed is None:
+            return self.seeds
+        xp = namespace(self.allowed)
+        return xp.where(self.allowed, np.uint8(0) if self.seeds is None else self.seeds, np.uint8(BACKGROUND))
+
+    def pinned(self, mask: Array) -> Array:
+        """Return a mask that honours the pins."""
+        return mask if self.pins is None else (mask & (self.pins == 0)) | (self.pins == OBJECT)
+
+    def __getitem__(self, part: Box) -> Problem:
+        """Return the problem on a part of the grid, or with a step, on a sample of its voxels."""
+        box = self.box and tuple(
+            slice(
+                *(
+                    len(range(n)[axis.start : min(end, axis.stop or n) : axis.step])
+                    for end in (b.start, b.stop)
+                )
+            )
+            for b, axis, n in zip(self.box, part, self.shape, strict=True)
+        )
+        arrays = {name: cut(getattr(self, name), part) for name in _FIELDS}
+        return replace(self, samples=self.samples[part], box=box, **arrays)

@@ -1,0 +1,100 @@
+"""What goes out: the result, and the steps on the way to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from .image import Array, Geometry
+
+
+class StopReason(StrEnum):
+    """Why the loop ended."""
+
+    CONVERGED = "converged"
+    """No more than `tol` of the voxels changed side."""
+    STALLED = "stalled"
+    """A few voxels, under ten times `tol`, kept swapping sides. The mask is as good as it will get."""
+    MAX_NUM_ITER = "max_num_iter"
+    """The cap on model updates was reached first."""
+    ONE_REGION = "one_region"
+    """One region took every voxel."""
+    FLAT = "flat"
+    """All voxels have the same value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A segmentation. Its arrays have the image's spatial shape and live where the image does.
+
+    Attributes:
+        mask: True on the object.
+        membership: From 0 to 1, and over 0.5 on the mask. It is nearly binary, and not a probability.
+        geometry: The image's grid.
+        stop_reason: Why the loop ended; None for a step before the last.
+        num_iter: The number of model updates at full size.
+        energy: After each update, the boundary term plus the object's sum of r, in units of std(r).
+        warnings: What the user should know about this mask, as sentences.
+        settings: Every choice, resolved, in JSON's types. ``segment(image, **settings)`` with the
+            same arrays repeats the run.
+        roi: The roi that was given, which a run started from this result keeps.
+    """
+
+    mask: Array = field(repr=False)
+    membership: Array = field(repr=False)
+    geometry: Geometry
+    stop_reason: StopReason | None
+    num_iter: int
+    energy: tuple[float, ...] = field(repr=False)
+    warnings: tuple[str, ...]
+    settings: dict[str, Any] = field(repr=False)
+    roi: Array | None = field(default=None, repr=False)
+
+    @property
+    def converged(self) -> bool:
+        """Whether more updates would leave the mask as it is."""
+        return self.stop_reason not in (None, StopReason.MAX_NUM_ITER)
+
+    @cached_property
+    def labels(self) -> Array:
+        """The object's connected parts, numbered from 1."""
+        from .parts import label
+
+        return label(self.mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The state after one model update. Later steps do not change it.
+
+    Attributes:
+        num_iter: Its number, from 1.
+        progress: An estimate of the share of the work that is done, which never falls.
+        changed: The share of voxels that changed side.
+        energy: As in `Result`.
+        stop_reason: None, until the last step.
+    """
+
+    num_iter: int
+    progress: float
+    changed: float
+    energy: float
+    stop_reason: StopReason | None
+    _build: Callable[[], Result] = field(repr=False)
+
+    def result(self) -> Result:
+        """Return the segmentation as it stood at this step. It is built on the first call."""
+        return self._build()
+
+    @property
+    def mask(self) -> Array:
+        """The mask of `result`."""
+        return self.result().mask
+
+    @property
+    def membership(self) -> Array:
+        """The membership of `result`; before the last step, only 0 or 1."""
+        return self.result().membership

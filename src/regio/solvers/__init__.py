@@ -1,0 +1,7 @@
+"""Solvers turn a cost field into a membership. They know nothing of models or prompts."""
+
+from .base import FIXED, Outcome, Solver, SolverState
+from .convex import PrimalDual, Split
+from .level_set import LevelSet
+
+__all__ = ["FIXED", "LevelSet", "Outcome", "PrimalDual", "Solver", "SolverState", "Split"]

@@ -1,0 +1,167 @@
+"""The two convex solvers of Mory eq. 9. They share one state, one schedule and one stop rule."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from ..compute import namespace, on_gpu
+from ..image import Array
+from ..recipes import number, whole
+from . import stencil
+from .base import Outcome, Solver
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Convex(Solver):
+    gap: float = 4e-3
+    max_steps: int = 400
+    splits: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        self._set(gap=number("gap", self.gap, above=True), max_steps=whole("max_steps", self.max_steps, 1))
+
+    @abstractmethod
+    def primal_rate(self, norm: float) -> float:
+        """Return the primal step for a smoothness of 1, given the norm of the gradient."""
+
+    def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> _State:
+        return _State(self, mask, spacing, edges)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrimalDual(_Convex):
+    """The primal-dual algorithm of Chambolle and Pock (2011), which minimises Mory eq. 9 exactly.
+
+    Attributes:
+        gap: A tile rests once its duality gap per voxel is below this share of the smoothness. When
+            all rest, the energy is within ``gap * smoothness`` per voxel of its minimum.
+        max_steps: The most steps between two model updates.
+    """
+
+    splits = False
+
+    def primal_rate(self, norm: float) -> float:
+        return 0.6 / norm  # half the steps of equal rates, from a fair start
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(_Convex):
+    """Mory eq. 21-22: Chambolle's projection smooths u, and a threshold updates v, the membership.
+
+    Attributes:
+        theta: How far u and v may part. Smaller is closer to eq. 9, and slower.
+        gap: As for `PrimalDual`, on the energy of eq. 21.
+        max_steps: The most steps between two model updates.
+    """
+
+    theta: float = 0.1
+    splits = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(theta=number("theta", self.theta, above=True))
+
+    def primal_rate(self, norm: float) -> float:
+        return self.theta
+
+
+class _State:
+    """The primal and dual fields, and which tiles are awake."""
+
+    def __init__(self, solver: _Convex, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> None:
+        xp = self.xp = namespace(mask)
+        self.solver, self.grid = solver, mask.shape
+        depth, height, width = mask.shape
+        finest = min((side for side, n in zip(spacing, mask.shape, strict=True) if n > 1), default=1)
+        self.per = [finest / side if n > 1 else 0.0 for side, n in zip(spacing, mask.shape, strict=True)][
+            ::-1
+        ]
+
+        # The odd margin keeps p's parts out of each other's cache sets.
+        margin = (height * width if depth > 1 else width) + 80
+        self.shape = xp.asarray([depth, height, width, margin], np.int64)
+        self.p = xp.zeros((3 if depth > 1 else 2) * (margin + mask.size), np.float32)
+        self.u = xp.zeros(mask.size + 1, np.float32)
+        self.u[:-1] = mask.ravel()
+        self.lead = self.u.copy()
+        self.edges = self.u if edges is None else edges.ravel()  # unread, if there are none
+
+        tile = (4, 4, stencil.TILE_X) if depth > 1 else (1, 8, stencil.TILE_X)
+        sides = [
+            np.minimum(side, n - np.arange(0, n, side)) for side, n in zip(tile, mask.shape, strict=True)
+        ]
+        self.tile_voxels = xp.asarray(math.prod(np.ix_(*sides)), np.float32)
+        self.runs = xp.empty(self.tile_voxels.shape, np.int64)
+        self.variant = {
+            "VOLUME": depth > 1,
+            "WEIGHTED": edges is not None,
+            "SPLIT": solver.splits,
+            "TILE_Z": tile[0],
+            "TILE_Y": tile[1],
+        }
+        self.sweeps = 0.0
+        """The work done so far, in steps over the whole grid."""
+
+    @property
+    def membership(self) -> Array:
+        return self.u[:-1].reshape(self.grid)
+
+    def solve(self, cost: Array, smoothness: float) -> Outcome:
+        xp, runs = self.xp, self.runs
+        smoothness = max(smoothness, 1e-6)
+        norm = 2 * math.hypot(*self.per) or 1.0
+        tau = self.solver.primal_rate(norm) / smoothness
+        rates = xp.asarray([smoothness, tau, 1 / (tau * norm**2), *self.per], np.float32)
+        shared = (self.p, cost.ravel(), self.edges, runs, self.shape, rates)
+        advance = self._schedule((self.u, self.lead, *shared))
+
+        allowed = self.tile_voxels * np.float32(self.solver.gap * smoothness)
+        gaps, energies = xp.zeros_like(allowed), xp.zeros((2, *allowed.shape), np.float32)
+        new_runs, tile_rows = xp.empty_like(runs), runs.shape[0] * runs.shape[1]
+        measure = stencil.measure_tiles.given(**self.variant)
+        smooth = self.lead if self.solver.splits else self.u
+
+        runs[...] = runs.shape[2]
+        awake = 1.0
+        for steps in range(0, self.solver.max_steps + stencil.STEPS, stencil.STEPS):
+            # A warm start looks before it steps. The first look at a cold one could tell nothing.
+            if steps or not self.sweeps:
+                advance(awake * cost.size)
+                self.sweeps += awake * stencil.STEPS
+            measure(tile_rows, self.u, smooth, *shared, gaps, energies, work=4 * awake * cost.size)
+            stencil.wake_tiles(tile_rows, gaps, allowed, energies, runs, new_runs, work=8 * runs.size)
+            runs[...] = new_runs
+            awake = int(xp.count_nonzero(runs > 0)) / runs.size
+            if not awake:
+                break
+        return Outcome(float(energies[0].sum(dtype=np.float64)), not awake)
+
+    def _schedule(self, arrays: tuple[Array, ...]) -> Callable[[float], None]:
+        """Return a function that takes STEPS steps, given the number of awake voxels."""
+        depth, height, _ = self.grid
+        if on_gpu(self.u):
+            from ..compute.cuda import replayable
+
+            halves = [stencil.half_step.given(DUAL=dual, **self.variant) for dual in (True, False)]
+
+            def launches() -> None:
+                for half in halves * stencil.STEPS:
+                    half(depth * height, *arrays)
+
+            replay = replayable(launches)
+            return lambda _: replay()
+
+        sweep = partial(stencil.sweep_bands.given(**self.variant), height // stencil.BAND + 2, *arrays)
+
+        def advance(voxels: float) -> None:
+            for seams in (0, 1):
+                sweep(seams, work=voxels * stencil.STEPS)
+
+        return advance
