@@ -134,10 +134,11 @@ def _watched(steps: Iterator[Step], workers: int | None, callback: Any) -> Itera
 def _guarded(workers: int | None, work: Callable[..., Any], *arguments: Any) -> Any:
     """Do some work on the caller's number of threads, and say what to do if the GPU is too small."""
     cupy = sys.modules.get("cupy")
+    full: Any = cupy.cuda.memory.OutOfMemoryError if cupy else ()
     try:
         with use_workers(workers):
             return work(*arguments)
-    except cupy.cuda.memory.OutOfMemoryError if cupy else () as error:
+    except full as error:
         raise InputError(
             f"The image does not fit in the GPU's memory ({error}). Use the chunked path: pass a Dask "
             "array, or run `regio segment IN -o OUT.zarr --max-memory SIZE`."

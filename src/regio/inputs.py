@@ -79,7 +79,8 @@ def _from_array(image: Any, channel_axis: Any) -> Image:
     if channel_axis is not None:
         if not isinstance(channel_axis, Integral) or not -array.ndim <= int(channel_axis) < array.ndim:
             raise InputError(
-                f"`channel_axis` is {channel_axis!r}, but the image has {array.ndim} axes. Give one of them, or None."
+                f"`channel_axis` is {channel_axis!r}, but the image has {array.ndim} axes. "
+                "Give one of them, or None."
             )
         channel_axis = int(channel_axis) % array.ndim
     valid = None

@@ -16,7 +16,7 @@ def _ndimage(array: Array) -> Any:
 
 
 def label(mask: Array, corners: bool = True) -> Array:
-    """Number a mask's parts from 1, as int32. Voxels that share only an edge or a corner join if `corners`."""
+    """Number a mask's parts from 1, as int32. With `corners`, voxels need not share a face to join."""
     flat = mask.reshape([n for n in mask.shape if n > 1] or [1])
     return _ndimage(mask).label(flat, np.ones((3,) * flat.ndim) if corners else None)[0].reshape(mask.shape)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,7 +76,7 @@ class CoarseToFine(Search):
         stages: From the coarsest.
     """
 
-    start: Threshold = Threshold()
+    start: Threshold = field(default_factory=Threshold)
     stages: tuple[Stage, ...] = ()
 
     def __post_init__(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,12 @@ class Settings:
             spacing=raw.spacing,
             max_num_iter=whole("max_num_iter", raw.max_num_iter, 1),
             tol=number("tol", raw.tol, 0, 1),
+        )
+
+    def filled(self, **choices: Any) -> Settings:
+        """Return the settings with these choices, where they are still automatic."""
+        return replace(
+            self, **{name: value for name, value in choices.items() if _is(getattr(self, name), AUTO)}
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -32,10 +32,13 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
 
 def resolve_flat(problem: Problem, settings: Settings) -> Settings:
     """Return settings for an image on which no choice matters."""
-    plain = {"smoothness": 1.0, "edges": None, "prior": None, "search": CoarseToFine(), "connected": False}
-    plain["model"] = Gaussian(order=0)
-    return replace(
-        settings, **{name: value for name, value in plain.items() if getattr(settings, name) == AUTO}
+    return settings.filled(
+        model=Gaussian(order=0),
+        smoothness=1.0,
+        edges=None,
+        prior=None,
+        search=CoarseToFine(),
+        connected=False,
     )
 
 

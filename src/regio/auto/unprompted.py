@@ -17,9 +17,8 @@ from .smoothness import balanced
 
 def resolve(problem: Problem, settings: Settings) -> Settings:
     """Choose the model, smoothness, edges, prior and search, where they are automatic."""
-    plain = {"model": Gaussian(), "edges": None, "prior": None, "search": CoarseToFine(Threshold(blur=1))}
-    settings = replace(
-        settings, **{name: value for name, value in plain.items() if getattr(settings, name) == AUTO}
+    settings = settings.filled(
+        model=Gaussian(), edges=None, prior=None, search=CoarseToFine(Threshold(blur=1))
     )
     if settings.smoothness == AUTO:
         small = problem[lattice(problem.shape, 20_000, problem.samples.spacing)]

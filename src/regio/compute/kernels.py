@@ -35,7 +35,8 @@ from .threads import share_out
 LANES = 1
 # Waking a thread costs about as much as a simple kernel spends on this many elements.
 _GRAIN = 80_000
-_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
 class Inline:
@@ -109,7 +110,7 @@ def _for_cpu(function: Callable[..., Any], names: dict[str, Any], allocates: boo
         key = (callee, allocates, _ingredients(callee.function, names))
         if key not in _inlined:
             bound = rebind(callee.function, names, translate)
-            _inlined[key] = numba.njit(bound, forceinline=True, no_cpython_wrapper=True, **options)
+            _inlined[key] = numba.njit(bound, **options, **_INLINED)
         return _inlined[key]
 
     bound = rebind(function, names, translate)

@@ -19,7 +19,7 @@ _COPIES = 8  # of the global histogram, so that threads do not meet; fixed, so t
 
 
 @inline
-def _between(code: float, size: int) -> Any:
+def _between(code: float, size: Any) -> Any:
     """Return the two codes that a fractional one lies between, and the upper one's share."""
     low = np.int64(code)
     return np.uint64(low), np.uint64(min(low + 1, size - 1)), code - np.float32(low)

@@ -93,7 +93,9 @@ def _checked_bandwidth(bandwidth: Any) -> Any:
     if given.ndim < 2:
         widths = tuple(number("bandwidth", width, above=True) for width in given.ravel())
         return widths if given.ndim else widths[0]
-    matrix = np.array([number("bandwidth", entry, -math.inf) for entry in given.ravel()]).reshape(given.shape)
+    matrix: Array = np.array([number("bandwidth", entry, -math.inf) for entry in given.ravel()]).reshape(
+        given.shape
+    )
     symmetric = matrix.shape == (len(matrix),) * 2 and np.allclose(matrix, matrix.T, atol=0)
     if not symmetric or np.linalg.eigvalsh(matrix).min() <= 0:
         raise InputError("`bandwidth` is not a covariance matrix. Give a symmetric, positive definite one.")

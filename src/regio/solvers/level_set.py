@@ -69,7 +69,7 @@ class _State:
             band, before = self.band, phi[self.band] > 0
             _evolve(phi, band, cost.ravel(), self.edges.ravel(), shape, self.per, smoothness, dt, steps)
             self.band = _redistance(phi, band, shape, self.per, self.far)
-            if settled := np.count_nonzero(before != (phi[band] > 0)) <= 5e-4 * len(band):
+            if settled := int(np.count_nonzero(before != (phi[band] > 0))) <= 5e-4 * len(band):
                 break
         u = self.membership
         slopes = (np.diff(u, axis=a, append=u.take([-1], a)) * np.float32(self.per[a]) for a in range(3))

@@ -42,7 +42,7 @@ def shrinkage(length2: float, step2: float, weight: float) -> Any:
 
 
 @inline
-def descend(u: float, cost: float, divergence: float, tau: float) -> Any:
+def descend(u: Any, cost: Any, divergence: Any, tau: Any) -> Any:
     """Return the next membership (Mory eq. 22), and the value whose gradient drives p."""
     moved = min(max(u + tau * (divergence - cost), ZERO), ONE)
     if SPLIT:
@@ -223,7 +223,7 @@ def wake_tiles(
             for tx in range(runs.shape[2] - 1, -1, -1):
                 awake = gaps[tz, ty, tx] > allowed[tz, ty, tx]
                 if stop == 0 or awake != (stop > 0):
-                    stop = tx + 1 if awake else -tx - 1
+                    stop = np.int64(tx + 1 if awake else -tx - 1)
                 new_runs[tz, ty, tx] = stop
                 if stirred(runs, tz, ty, tx):
                     energies[0, tz, ty, tx] = energies[1, tz, ty, tx]
