@@ -153,10 +153,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _segment_arguments() -> list[str]:
     from inspect import signature
 
-    from .api import iterate
+    from .api import segment
 
     not_settings = ("image", "seeds", "init", "roi", "callback")
-    return [name for name in signature(iterate).parameters if name not in not_settings]
+    return [name for name in signature(segment).parameters if name not in not_settings]
 
 
 def _check(name: str, entries: Mapping[str, Any], rules: Mapping[str, Callable[[Any], bool]]) -> None:

@@ -94,7 +94,7 @@ def test_the_dark_side_can_be_the_object(regio, discs, matches, option):
         ("in.png -o m.png --spacing 0,1", ["positive"]),
         ("in.png -o m.png --model parzen --order 1", ["--order", "Parzen"]),
         ("in.png -o m.png --model snake", ["gaussian"]),
-        ("in.png -o m.png --smoothness=-1", ["smoothness"]),
+        ("in.png -o m.png --smoothness=-1", ["--smoothness"]),
         ("in.png -o m.png --window wide", ["window"]),
         ("in.png -o m.png --colour red", ["--colour"]),
     ],

@@ -72,13 +72,12 @@ def segment(
     ] = None,
     bandwidth: Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")] = None,
     loss: Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")] = None,
-    features: Annotated[
-        Literal["auto", "raw", "lab", "lab+texture"] | None, _option(METHOD, None, "What is compared.")
-    ] = None,
+    features: Annotated[str | None, _option(METHOD, "KIND", "raw, standardised, lab or lab+texture.")] = None,
     edges: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")] = None,
     prior: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Added cost of being object.")] = None,
     solver: Annotated[
-        Literal["primal-dual", "split", "level-set"] | None, _option(METHOD, None, "How to minimise.")
+        Literal["primal-dual", "split", "level-set"] | None,
+        _option(METHOD, "NAME", "primal-dual, split or level-set."),
     ] = None,
     max_num_iter: Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")] = None,
     tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change side.")] = None,

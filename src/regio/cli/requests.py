@@ -39,6 +39,8 @@ def build_request(given: Mapping[str, Any]) -> Request:
     saved = load_settings(values["settings"]) if "settings" in values else Settings()
 
     segment = {**saved.segment, **_pick(values, _SEGMENT)}
+    if "spacing" in values:
+        segment.pop("spacing", None)  # Typed, it goes to the reader, and so into the outputs.
     if (model := _model(values, saved.segment.get("model"))) is not None:
         segment["model"] = model
     arrays = _pick(values, ARRAY_ARGUMENTS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import sys
 import threading
 import warnings
@@ -21,6 +22,12 @@ SECONDS_BEFORE_BAR = 0.7
 USER_ERRORS = (InputError, OSError, MemoryError)
 """What the user can put right, and so gets as one line without a traceback."""
 
+# The library's messages name its arguments; these are options here.
+_ARGUMENT = re.compile(
+    "`(bandwidth|box|edges|features|global_weight|init|intensity_range|max_num_iter|min_size|order|prior"
+    "|roi|seeds|smoothness|spacing|tol|window|workers)`"
+)
+
 
 def say(line: str) -> None:
     """Print a result."""
@@ -35,7 +42,9 @@ def note(line: str) -> None:
 def explain(error: Exception) -> str:
     """Return an error as one line."""
     if isinstance(error, InputError):
-        return str(error)
+        return _ARGUMENT.sub(
+            lambda name: "--" + name[1].removeprefix("intensity_").replace("_", "-"), str(error)
+        )
     if isinstance(error, MemoryError):
         return "Out of memory. Close other programs, or limit the work with --box."
     if isinstance(error, OSError) and error.strerror:
