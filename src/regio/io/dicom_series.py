@@ -1,0 +1,209 @@
+"""Find the planes in DICOM files, group them into series, and sort them in space and time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import uid
+
+from ..image import Array
+from .formats import explained, module_for
+from .header import damaged
+from .space import SWAP_LPS_RAS, affine_of
+
+SAME_PLACE_MM = 1e-3
+_UNEVENNESS = 0.1  # Of a step. Positions are rounded, but one missing slice moves some by a quarter.
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One frame of one file. Vectors are in LPS millimetres.
+
+    Attributes:
+        path: The file.
+        index: The frame within it.
+        position: The centre of its first pixel, or None.
+        orientation: The directions along a row and down a column, as two rows; or None.
+        pixel_spacing: The distances between rows and between columns, or None.
+        thickness: The distance to the next slice as the file states it, or None.
+        slope: With `intercept`, maps stored values to physical ones.
+        order: Sorts planes that have the same position.
+    """
+
+    path: Path
+    index: int
+    position: Array | None
+    orientation: Array | None
+    pixel_spacing: tuple[float, float] | None
+    thickness: float | None
+    slope: float
+    intercept: float
+    order: tuple[float, ...]
+
+
+@dataclass(eq=False)
+class Series:
+    """Planes of one series that can be stacked, and the header of the first."""
+
+    dataset: Any
+    planes: list[Plane] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        """What a user may call it."""
+        return [str(self.dataset.get(key, "")) for key in ("SeriesInstanceUID", "SeriesDescription")]
+
+    @property
+    def summary(self) -> str:
+        """A line that tells it from the others and names no patient."""
+        data = self.dataset
+        modality = "".join(filter(str.isalnum, str(data.get("Modality", ""))))
+        description = f" {str(data.SeriesDescription)!r}" if data.get("SeriesDescription") else ""
+        return f"{modality}{description}, {len(self.planes)} x {data.Rows} x {data.Columns}"
+
+
+def read_dataset(path: Path, *, pixels: bool) -> Any:
+    """Read a file, also an old one with no preamble."""
+    data = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
+    if "TransferSyntaxUID" not in data.file_meta:
+        is_implicit = data.original_encoding[0]
+        data.file_meta.TransferSyntaxUID = (
+            uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        )
+    return data
+
+
+def find_series(path: Path) -> list[Series]:
+    """Return the image series of a file, or of a folder and those below it, in a fixed order."""
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    groups: dict[tuple[Any, ...], list[Series]] = defaultdict(list)
+    seen = set()
+    for file in files:
+        if file != path and (file.name.startswith(".") or not file.is_file()):
+            continue
+        with explained(file):
+            if file.suffix.lower() == ".dcm" and file.stat().st_size < 132:
+                raise damaged(file, "it ends before its header")
+            if module_for(file) != "dicom":
+                continue
+            data = read_dataset(file, pixels=False)
+            if not _is_image(file, data) or (file != path and data.get("Modality") == "SEG"):
+                continue
+            key = (data.get("SeriesInstanceUID"), data.Rows, data.Columns, data.get("SamplesPerPixel"))
+            for plane in planes_of(file, data):
+                identity = (key, data.get("SOPInstanceUID", file), plane.order, str(plane.position))
+                if identity not in seen:  # A second copy of a file is not a second slice.
+                    seen.add(identity)
+                    _series_for(plane, data, groups[key]).planes.append(plane)
+    found = [series for group in groups.values() for series in group]
+    return sorted(found, key=lambda s: (_number(s.dataset, "SeriesNumber"), s.names[0], -len(s.planes)))
+
+
+def _is_image(file: Path, data: Any) -> bool:
+    if "Rows" in data and "BitsAllocated" in data:
+        return True
+    sop_class = data.file_meta.get("MediaStorageSOPClassUID") or data.get("SOPClassUID")
+    if not sop_class or "Image Storage" in sop_class.name:
+        raise damaged(file, "its header ends early")
+    return False
+
+
+def _series_for(plane: Plane, data: Any, candidates: list[Series]) -> Series:
+    """Return the series with this plane's orientation: localisers often share a UID with the scan."""
+    for series in candidates:
+        ours, theirs = plane.orientation, series.planes[0].orientation
+        if ours is theirs or (
+            ours is not None and theirs is not None and np.allclose(ours, theirs, atol=2e-3)
+        ):
+            return series
+    candidates.append(Series(data))
+    return candidates[-1]
+
+
+def frame_group(data: Any, index: int, sequence: str) -> Any:
+    """Return where a frame's attributes are: its own functional group, the shared one, or the file."""
+    for name, item in (("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0)):
+        if data.get(name) and data[name][item].get(sequence):
+            return data[name][item][sequence][0]
+    return data
+
+
+def planes_of(path: Path, data: Any) -> Iterator[Plane]:
+    """Yield the frames of a file."""
+    is_tomography = "RECON TOMO" in (data.get("ImageType") or ()) and data.get("DetectorInformationSequence")
+    for index in range(int(data.get("NumberOfFrames") or 1)):
+        place = frame_group(data, index, "PlanePositionSequence")
+        direction = frame_group(data, index, "PlaneOrientationSequence")
+        if is_tomography:  # Nuclear medicine keeps both with the detector.
+            place = direction = data.DetectorInformationSequence[0]
+        position, orientation = place.get("ImagePositionPatient"), direction.get("ImageOrientationPatient")
+        if position and orientation and np.any(orientation):
+            position, orientation = np.array(position, float), np.array(orientation, float).reshape(2, 3)
+            if "PerFrameFunctionalGroupsSequence" not in data and index:
+                offsets = data.get("GridFrameOffsetVector")
+                offset = (
+                    offsets[index] - offsets[0] if offsets else index * _number(data, "SpacingBetweenSlices")
+                )
+                position = position + float(offset) * np.cross(*orientation)
+        else:
+            position = orientation = None
+        measures = frame_group(data, index, "PixelMeasuresSequence")
+        sides = measures.get("PixelSpacing") or data.get("ImagerPixelSpacing")
+        rescale = frame_group(data, index, "PixelValueTransformationSequence")
+        content = frame_group(data, index, "FrameContentSequence")
+        time = _number(content, "TemporalPositionIndex") or _number(data, "TemporalPositionIdentifier")
+        yield Plane(
+            path,
+            index,
+            position,
+            orientation,
+            (float(sides[0]), float(sides[1])) if sides and min(sides) > 0 else None,
+            abs(_number(measures, "SpacingBetweenSlices") or _number(measures, "SliceThickness")) or None,
+            _number(rescale, "RescaleSlope") or _number(data, "DoseGridScaling") or 1.0,
+            _number(rescale, "RescaleIntercept"),
+            (time, _number(data, "EchoNumbers"), _number(data, "InstanceNumber"), index),
+        )
+
+
+def _number(data: Any, keyword: str) -> float:
+    """Return an attribute's first value; 0 if it is absent or empty."""
+    value = data.get(keyword)
+    return 0.0 if value in (None, "") else float(np.ravel(value)[0])
+
+
+def by_position(planes: list[Plane]) -> list[list[Plane]]:
+    """Return the planes at each position, along the normal; those at one position in order of time."""
+    orientation: Array = planes[0].orientation
+    depths = np.array([plane.position for plane in planes]) @ np.cross(*orientation)
+    order = np.argsort(depths, kind="stable")
+    runs = np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)
+    return [sorted((planes[i] for i in run), key=lambda plane: plane.order) for run in runs]
+
+
+def unevenness(stack: list[Plane]) -> str | None:
+    """Return how the planes fail to lie at equal steps along a line, if they do."""
+    positions = np.array([plane.position for plane in stack])
+    even = np.linspace(positions[0], positions[-1], len(stack))
+    steps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    if len(stack) < 3 or np.linalg.norm(positions - even, axis=1).max() <= _UNEVENNESS * steps.mean():
+        return None
+    return f"the gaps between them run from {steps.min():.4g} to {steps.max():.4g} mm"
+
+
+def stack_affine(stack: list[Plane]) -> Array:
+    """Return the map to RAS from (row, column) of one plane, or (slice, row, column) of several."""
+    first: Any = stack[0]
+    along_row, down_column = first.orientation
+    sides = first.pixel_spacing or (1.0, 1.0)
+    steps = [down_column * sides[0], along_row * sides[1]]
+    if len(stack) == 1:
+        steps.append(np.cross(along_row, down_column) * (first.thickness or 1.0))
+    else:  # Not along the normal, if the gantry was tilted.
+        steps.insert(0, (stack[-1].position - first.position) / (len(stack) - 1))
+    return SWAP_LPS_RAS @ affine_of(steps, first.position)

@@ -1,0 +1,249 @@
+"""OME-Zarr 0.1 to 0.5 and plain Zarr in; multiscale OME-Zarr 0.4 out, the version that most viewers read.
+
+To write in blocks, call `create_pyramid`, fill each level, then call `finish_pyramid`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike
+
+from ..errors import InputError
+from ..image import Array, Geometry
+from .header import Block, Header, Key, Request, Stored, choose_series
+from .space import LONG_NAMES, MILLIMETRES, arranged, calibration, reordered, spacing_of, unit_named
+
+_COARSEST_SIDE = 256
+_MAX_LEVELS = 10  # napari sorts levels by name, which would put "10" before "2".
+_CHUNK_SIDES = {2: 1024, 3: 128}
+
+
+@dataclass(frozen=True)
+class _Pixels:
+    path: Path
+
+    def __call__(self, key: Key) -> Block:
+        return zarr.open_array(self.path, mode="r")[key], None
+
+
+def open_image(path: Path, request: Request) -> Stored:
+    """Read the metadata of a Zarr array or group; of a pyramid, the finest level."""
+    root = zarr.open(path, mode="r")
+    if _own_attributes(root).get("unfinished"):
+        raise InputError(f"{path.name!r} is incomplete. Run the command that was writing it again.")
+    images = sorted(_images_in(root), key=lambda node: (len(node.path), node.path))
+    if not images:
+        raise InputError(f"{path.name!r} is a Zarr group with no image in it. Give the path of an array.")
+    node = images[choose_series(request.series, [[image.path] for image in images])]
+    array = _finest(node)
+    header = _plain_header(path, array) if node is array else _ome_header(path, node, array)
+    if len(images) > 1:
+        lines = (f"{image.path!r}, {' x '.join(map(str, _finest(image).shape))}" for image in images)
+        header = replace(header, series=tuple(lines))
+    return Stored(header, _Pixels(path / array.path), array.chunks)
+
+
+def _multiscale(node: Any) -> Any:
+    attributes = node.attrs.get("ome", node.attrs)
+    return next(iter(attributes.get("multiscales", [])), None)
+
+
+def _own_attributes(node: Any) -> Any:
+    return node.attrs.get("regio", {})
+
+
+def _images_in(node: Any) -> Iterator[Any]:
+    """Yield the pyramids and the loose arrays, in plates and other collections too."""
+    if isinstance(node, zarr.Array):
+        if node.ndim >= 2:
+            yield node
+    elif _multiscale(node):
+        yield node
+    else:
+        for _, child in node.members():
+            yield from _images_in(child)
+
+
+def _finest(node: Any) -> Any:
+    return node if isinstance(node, zarr.Array) else node[_multiscale(node)["datasets"][0]["path"]]
+
+
+def _plain_header(path: Path, array: Any) -> Header:
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", [])
+    axes = "".join({"channel": "C", "time": "T"}.get(name, str(name).upper()) for name in names)
+    if not _are_image_axes(axes, array.ndim):
+        if array.ndim > 5:
+            raise InputError(f"{path.name!r} has {array.ndim} axes. Save one volume of it.")
+        axes = ("YX", "ZYX", "TZYX", "TCZYX")[array.ndim - 2]
+    return Header(format="Zarr", shape=array.shape, axes=axes, dtype=array.dtype.newbyteorder("="))
+
+
+def _are_image_axes(axes: str, ndim: int) -> bool:
+    return len(axes) == len(set(axes)) == ndim and set("YX") <= set(axes) <= set("TCZYX")
+
+
+def _ome_header(path: Path, group: Any, array: Any) -> Header:
+    multiscale = _multiscale(group)
+    listed = multiscale.get("axes", "tczyx"[-array.ndim :])
+    entries = [{"name": axis} if isinstance(axis, str) else axis for axis in listed]
+    axes = "".join({"time": "T", "channel": "C"}.get(e.get("type", ""), e["name"].upper()) for e in entries)
+    if not _are_image_axes(axes, array.ndim):
+        names = [entry["name"] for entry in entries]
+        raise InputError(f"{path.name!r} has the axes {names}. Name them from t, c, z, y and x.")
+    scale, shift = np.ones(array.ndim), np.zeros(array.ndim)
+    for holder in (multiscale["datasets"][0], multiscale):  # The pyramid's own apply after the level's.
+        for step in holder.get("coordinateTransformations") or []:
+            factor = step.get("scale", 1)
+            scale, shift = scale * factor, shift * factor + step.get("translation", 0)
+
+    spatial = [i for i, axis in enumerate(axes) if axis in "XYZ"]
+    names = [entries[i].get("unit") for i in spatial]
+    # Converters give a flat image a Z axis with no unit.
+    names = [names[-1] if array.shape[i] == 1 else name for i, name in zip(spatial, names, strict=True)]
+    spacing, units = calibration(scale[spatial].tolist(), names)
+    notes = ()
+    if units is None and unit_named(names[-1]):
+        spacing, notes = (
+            None,
+            ("The file gives a pixel size but no distance between slices. Pass --spacing.",),
+        )
+    affine = None
+    own = _own_attributes(group)
+    if "affine_ras" in own:
+        affine = np.array(own["affine_ras"], float)
+        if not np.allclose(spacing_of(affine, len(spatial)), scale[spatial], rtol=1e-3, atol=0):
+            affine = None
+    if affine is None and spacing is not None and shift[spatial].any():
+        affine = np.diag([0.0, 0.0, float(len(spatial) == 2), 1.0])
+        for column, i in enumerate(spatial):
+            row = "XYZ".index(axes[i])
+            affine[row, column], affine[row, 3] = spacing[column], shift[i] * spacing[column] / scale[i]
+    return Header(
+        format="OME-Zarr",
+        shape=array.shape,
+        axes=axes,
+        dtype=array.dtype.newbyteorder("="),
+        spacing=spacing,
+        units=units,
+        affine=affine,
+        rgb=bool(own.get("rgb")),
+        notes=notes,
+    )
+
+
+@dataclass(frozen=True)
+class Level:
+    """One level of a pyramid, in ZYX order. It holds ``full[level.sampling]``, so labels never mix.
+
+    Attributes:
+        name: The name of its array in the group.
+        steps: Full-size voxels per voxel along each axis; powers of two.
+        shape: Its own shape.
+    """
+
+    name: str
+    steps: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def sampling(self) -> tuple[slice, ...]:
+        """The index that takes this level from the full-size array."""
+        return tuple(slice(None, None, step) for step in self.steps)
+
+
+def plan_pyramid(geometry: Geometry) -> list[Level]:
+    """Return the levels, finest first. Each halves the finest axes, so voxels tend toward cubes."""
+    geometry = reordered(geometry, "ZYX")
+    sides = np.array(geometry.spacing or [1.0] * len(geometry.shape))
+    steps = np.ones(len(sides), int)
+    levels: list[Level] = []
+    while True:
+        shape = tuple(math.ceil(n / step) for n, step in zip(geometry.shape, steps, strict=True))
+        levels.append(Level(str(len(levels)), tuple(steps.tolist()), shape))
+        if max(shape) <= _COARSEST_SIDE or len(levels) == _MAX_LEVELS:
+            return levels
+        sizes = np.where(np.array(shape) > 1, sides * steps, np.inf)
+        steps = np.where(sizes < 2 * sizes.min(), 2 * steps, steps)
+
+
+def create_pyramid(
+    path: Path,
+    geometry: Geometry,
+    dtype: DTypeLike,
+    chunks: tuple[int, ...] | None = None,
+    channels: tuple[int, ...] = (),
+) -> list[Any]:
+    """Create the empty arrays of `plan_pyramid`, in a group that `read` refuses until it is finished.
+
+    Args:
+        path: The new group. Call `check_writable` first: what is there is removed.
+        geometry: The grid. The arrays are in ZYX order, whatever its own.
+        dtype: Their type; uint8 for a mask.
+        chunks: Their chunk shape, in ZYX order.
+        channels: ``(n,)`` to put a channel axis first.
+    """
+    group = zarr.open_group(path, mode="w", zarr_format=2, attributes={"regio": {"unfinished": True}})
+    chunks = chunks or (_CHUNK_SIDES[len(geometry.shape)],) * len(geometry.shape)
+    return [
+        group.create_array(
+            level.name,
+            shape=channels + level.shape,
+            chunks=(1,) * len(channels) + tuple(map(min, chunks, level.shape)),
+            dtype=np.dtype(dtype),
+            fill_value=0,
+            compressors={"id": "blosc", "cname": "zstd", "clevel": 3, "shuffle": 1},
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+        )
+        for level in plan_pyramid(geometry)
+    ]
+
+
+def finish_pyramid(path: Path, geometry: Geometry, kind: str = "mask") -> None:
+    """Give a filled pyramid its metadata, which makes it an OME-Zarr image."""
+    group: Any = zarr.open_group(path, mode="r+")
+    group.attrs.put(pyramid_metadata(geometry, kind, has_channels=group["0"].ndim > len(geometry.shape)))
+
+
+def pyramid_metadata(geometry: Geometry, kind: str = "mask", has_channels: bool = False) -> dict[str, Any]:
+    """Return the attributes of the group that holds the levels of `plan_pyramid`."""
+    geometry = reordered(geometry, "ZYX")
+    sides = np.array(geometry.spacing or [1.0] * len(geometry.shape))
+    unit = {"unit": LONG_NAMES[str(geometry.units)]} if geometry.units in MILLIMETRES else {}
+    axes = [{"name": "c", "type": "channel"}] * has_channels
+    axes += [{"name": axis.lower(), "type": "space", **unit} for axis in geometry.axes]
+    own: dict[str, Any] = {"rgb": True} if kind == "rgb" else {}
+    translation = []
+    if geometry.affine is not None:
+        own["affine_ras"] = geometry.affine.tolist()  # OME-Zarr 0.4 cannot turn or flip an image.
+        origin = [float(geometry.affine["XYZ".index(axis), 3]) for axis in geometry.axes]
+        translation = [{"type": "translation", "translation": [0.0] * has_channels + origin}]
+    datasets = []
+    for level in plan_pyramid(geometry):
+        scale = {"type": "scale", "scale": [1.0] * has_channels + (sides * level.steps).tolist()}
+        datasets.append({"path": level.name, "coordinateTransformations": [scale, *translation]})
+    multiscale = {"version": "0.4", "name": kind, "type": "nearest", "axes": axes, "datasets": datasets}
+    attributes: dict[str, Any] = {"multiscales": [multiscale], "regio": own}
+    if kind in ("mask", "labels"):
+        attributes["image-label"] = {"version": "0.4"}
+    return attributes
+
+
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+    """Write a multiscale OME-Zarr image; masks and labels as a label image."""
+    array, geometry = arranged(array, geometry, "ZYX")
+    channels = array.shape[len(geometry.shape) :]
+    if channels:
+        array = np.moveaxis(array, -1, 0)
+    if array.dtype == bool:
+        array = array.view(np.uint8)
+    stores = create_pyramid(path, geometry, array.dtype, channels=channels)
+    for level, store in zip(plan_pyramid(geometry), stores, strict=True):
+        store[...] = array[(..., *level.sampling)]
+    finish_pyramid(path, geometry, kind)
