@@ -34,7 +34,7 @@ class Settings:
 
     Attributes:
         segment: Arguments of `segment` in their JSON form, such as a result's ``settings``.
-        read: Arguments of `read`.
+        read: Arguments of `read`, and the ``channel_axis`` of an npy file.
         points: Typed seeds: lists of array indices, under ``"object"`` and ``"background"``.
         split: Whether touching round parts are separated.
         needs: Which of `ARRAY_ARGUMENTS` must be given again.
@@ -120,7 +120,7 @@ def load_settings(path: str | PathLike[str]) -> Settings:
     if saved.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(
             f"{name} has the format version {saved['format_version']!r}, and this regio reads "
-            f"{FORMAT_VERSION}. Upgrade regio."
+            f"the number {FORMAT_VERSION}. Upgrade regio, or correct it."
         )
     _check(name, {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _SECTIONS)
     _check(name, saved.get("settings", {}), dict.fromkeys(_segment_arguments(), lambda _: True))
@@ -186,6 +186,7 @@ _READ_ARGUMENTS = {
     "series": _is(int, str),
     "frame": lambda value: type(value) is int or value == "all",
     "channel": _is(int),
+    "channel_axis": _is(int, type(None)),
     "spacing": _list_of(_is(int, float)),
     "units": _is(str),
 }

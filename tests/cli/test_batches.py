@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import nrrd
 import numpy as np
 import pytest
 import tifffile
@@ -61,6 +62,15 @@ def test_a_changed_input_is_neither_skipped_nor_replaced_unasked(regio, discs, d
     assert "1 skipped, 1 failed" in ran.out
     assert regio(done, "--force").status == 0
     assert matches("out/b.png", truth)
+
+
+def test_pixels_beside_their_header_count_as_input(regio, discs):
+    truth = discs()
+    nrrd.write("a.nhdr", truth.astype(np.uint8), {"encoding": "raw"})
+    assert regio("segment a.nhdr -o out/").status == 0
+    assert "skipped" in regio("segment a.nhdr -o out/").out
+    Path("a.raw").write_bytes(Path("a.raw").read_bytes()[::-1])
+    regio("segment a.nhdr -o out/").assert_refused("--force")
 
 
 def test_other_settings_are_not_skipped(regio, done):

@@ -79,6 +79,21 @@ def test_the_dark_side_can_be_the_object(regio, discs, matches, option):
     assert matches("m.png", ~truth)
 
 
+@pytest.mark.parametrize("axis", [0, 2])
+def test_the_channels_of_a_bare_array_can_be_named(regio, discs, matches, axis):
+    truth = discs()
+    np.save("in.npy", np.random.default_rng(0).normal(np.stack([truth, ~truth], axis), 0.05))
+    assert regio(f"segment in.npy -o m.png --channel-axis {axis}").status == 0
+    assert matches("m.png", truth)
+
+
+def test_a_prior_can_come_from_a_file(regio, discs, matches):
+    truth = discs()
+    np.save("prior.npy", np.broadcast_to(np.where(LEFT, 0, 1e4), truth.shape))
+    assert regio("segment in.png -o m.png --prior prior.npy --edges none").status == 0
+    assert matches("m.png", truth & LEFT)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

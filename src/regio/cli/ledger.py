@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..io import atomic
+from ..io.formats import open_stored
+from ..io.header import Request
 from .jobs import Job
 from .outputs import check_absent
 
@@ -29,13 +31,19 @@ def fingerprint(path: Path) -> str | None:
     return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})
 
 
+def input_fingerprint(path: Path) -> list[str | None]:
+    """Return the `fingerprint` of an input, and of the files that hold its pixels if it is only a header."""
+    companions = open_stored(path.absolute(), Request()).companions if path.is_file() else ()
+    return [fingerprint(part) for part in (path, *companions)]
+
+
 def digest(value: Any) -> str:
     """Return a digest of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def job_key(job: Job, identify: Callable[[Path], str | None]) -> str:
-    """Return a digest of all that decides a job's result; `identify` is `fingerprint`, perhaps cached."""
+def job_key(job: Job, identify: Callable[[Path], Any]) -> str:
+    """Return a digest of all that decides a job's result, given a cached `input_fingerprint`."""
     files = {kind: identify(path) for kind, path in {"image": job.source, **job.arrays}.items()}
     return digest([job.name, files, asdict(job.settings)])
 

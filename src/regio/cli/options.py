@@ -50,6 +50,7 @@ def segment(
     series: Series = None,
     frame: Annotated[str | None, _option(READING, "N|all", "A time point, from 0, or each in turn.")] = None,
     channel: Annotated[int | None, _option(READING, "N", "Use one channel, from 0.")] = None,
+    channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,
     spacing: Annotated[str | None, _option(READING, "S,S", "Voxel size per axis, in array order.")] = None,
     units: Annotated[str | None, _option(READING, "UNIT", "The unit of --spacing, such as um.")] = None,
     connected: Annotated[bool | None, _option(CLEAN_UP, None, "Keep only parts at the seeds.")] = None,

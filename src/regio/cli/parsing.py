@@ -11,12 +11,17 @@ from ..errors import InputError
 T = TypeVar("T")
 
 
+def flag(name: str) -> str:
+    """Return the option that stands for an argument, such as ``--min-size``."""
+    return "--range" if name == "intensity_range" else "--" + name.replace("_", "-")
+
+
 def parse(option: str, text: str, convert: Callable[[str], T], example: str) -> T:
     """Return `convert(text)`, or say what the option should look like."""
     try:
         return convert(text.strip())
     except ValueError:
-        raise InputError(f"Cannot understand --{option} {text}. Write it as {example}.") from None
+        raise InputError(f"Cannot understand {flag(option)} {text}. Write it as {example}.") from None
 
 
 def finite(text: str) -> float:
@@ -68,6 +73,11 @@ def window(text: str) -> str | float | None:
 def index_or_name(text: str) -> int | str:
     """Convert digits to a number, and leave anything else as it is."""
     return int(text) if text.isdecimal() else text
+
+
+def axis(text: str) -> int | None:
+    """Convert ``none`` or a number."""
+    return None if text == "none" else int(text)
 
 
 def frame(text: str) -> int | str:

@@ -18,9 +18,10 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "bandwidth": (parsing.bandwidth, "a number, one for each channel such as 4,2,2, or auto"),
     "series": (parsing.index_or_name, "a number or a name"),
     "frame": (parsing.frame, "a number from 0, or all"),
+    "channel_axis": (parsing.axis, "a number from 0, or none"),
     "spacing": (parsing.numbers, "a number for each axis, such as 2,0.5,0.5"),
 }
-_READ = ("series", "frame", "channel", "spacing", "units")
+_READ = ("series", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
     *("box", "intensity_range", "foreground", "solver", "smoothness", "features"),
     *("connected", "fill_holes", "min_size", "max_num_iter", "tol"),
@@ -35,7 +36,7 @@ def build_request(given: Mapping[str, Any]) -> Request:
     """Combine the options that were given, by parameter name, with the settings that they override."""
     values = dict(given)
     for name in values.keys() & _SYNTAX:
-        values[name] = parsing.parse(name.removeprefix("intensity_"), values[name], *_SYNTAX[name])
+        values[name] = parsing.parse(name, values[name], *_SYNTAX[name])
     saved = load_settings(values["settings"]) if "settings" in values else Settings()
 
     segment = {**saved.segment, **_pick(values, _SEGMENT)}
@@ -87,5 +88,7 @@ def _model(values: Mapping[str, Any], saved: Any) -> Any:
     kind = base.get("type", implied) if name is None else implied if name == "auto" else name.capitalize()
     for option in options:
         if option not in _MODEL_OPTIONS.get(kind, ()):
-            raise InputError(f"--{option} does not apply to the {kind} model. Drop it, or change --model.")
+            raise InputError(
+                f"{parsing.flag(option)} does not apply to the {kind} model. Drop it, or change --model."
+            )
     return {**(base if base.get("type") == kind else {}), "type": kind, **options}

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import export
 from .jobs import Job, Plan, Request, plan
-from .ledger import Record, digest, fingerprint, job_key
+from .ledger import Record, digest, input_fingerprint, job_key
 from .outputs import check_absent, check_apart, check_output, staged
 from .solving import solve
 from .terminal import Progress, explain, note, say
@@ -64,7 +64,7 @@ def _run_job(
 
 def _run_batch(request: Request, work: Plan) -> int:
     table_record = work.table and _table_record(work.table, request, work)
-    identify = cache(fingerprint)
+    identify = cache(input_fingerprint)
     tables: list[dict[str, Any]] = []
     num_skipped = num_failed = 0
     with Progress(len(work.jobs)) as progress:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from .terminal import Progress, note
 
 def solve(job: Job, machine: Mapping[str, Any], progress: Progress) -> Products:
     """Read a job's image and prompts, and segment it in memory."""
-    image = io.read(job.source, **job.settings.read)
+    image = _read_image(job.source, job.settings.read)
     for kind, path in job.outputs.items():
         check_output(kind, path, image.geometry)
     for remark in image.source.notes:
@@ -35,6 +36,19 @@ def solve(job: Job, machine: Mapping[str, Any], progress: Progress) -> Products:
         image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress)
     )
     return Products(job, image, result)
+
+
+def _read_image(path: Path, options: Mapping[str, Any]) -> Image:
+    if "channel_axis" not in options:
+        return io.read(path, **options)
+    if io.describe(path).format != "npy" or options.keys() & {"series", "frame", "channel"}:
+        raise InputError(
+            "--channel-axis is for a whole npy file, since other formats name their axes. Drop it."
+        )
+    from ..inputs import as_image
+
+    image = as_image(np.load(path, mmap_mode="r"), options["channel_axis"], options.get("spacing"))
+    return replace(image, units=options.get("units"), source=io.Source(path.resolve(), "npy"))
 
 
 def _read_array(kind: str, path: Path, image: Image) -> Array:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..export.text import printable
+from .parsing import flag
 
 if TYPE_CHECKING:
     import rich.progress
@@ -25,7 +26,7 @@ USER_ERRORS = (InputError, OSError, MemoryError)
 # The library's messages name its arguments; these are options here.
 _ARGUMENT = re.compile(
     "`(bandwidth|box|edges|features|global_weight|init|intensity_range|max_num_iter|min_size|order|prior"
-    "|roi|seeds|smoothness|spacing|tol|window|workers)`"
+    "|channel_axis|roi|seeds|smoothness|spacing|tol|window|workers)`"
 )
 
 
@@ -42,9 +43,7 @@ def note(line: str) -> None:
 def explain(error: Exception) -> str:
     """Return an error as one line."""
     if isinstance(error, InputError):
-        return _ARGUMENT.sub(
-            lambda name: "--" + name[1].removeprefix("intensity_").replace("_", "-"), str(error)
-        )
+        return _ARGUMENT.sub(lambda name: flag(name[1]), str(error))
     if isinstance(error, MemoryError):
         return "Out of memory. Close other programs, or limit the work with --box."
     if isinstance(error, OSError) and error.strerror:
