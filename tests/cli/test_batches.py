@@ -31,7 +31,7 @@ def test_a_bad_file_fails_alone(regio, discs, matches):
     Path("b.png").write_bytes(Path("a.png").read_bytes()[:200])
     ran = regio("segment *.png -o out --overlay out --contours out/{name}.svg --csv all.csv")
     assert ran.status == 1
-    assert "Error: b.png" in ran.err and "2 segmented, 0 skipped, 1 failed" in ran.out
+    assert "Error: 'b.png' is damaged" in ran.err and "2 segmented, 0 skipped, 1 failed" in ran.out
     assert outputs() == ["a.png", "a.svg", "a_overlay.png", "c.png", "c.svg", "c_overlay.png"]
     assert matches("out/c.png", truth)
     assert column("all.csv", "file") == ["a.png", "a.png", "c.png", "c.png"]

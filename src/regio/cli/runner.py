@@ -85,7 +85,10 @@ def _run_batch(request: Request, work: Plan) -> int:
                 raise
             except Exception as error:  # Whatever one input does, the others get their turn.
                 num_failed += 1
-                note(f"Error: {job.title}: {explain(error)}")
+                cause = explain(error)
+                note(
+                    f"Error: {cause}" if cause.startswith(repr(job.title)) else f"Error: {job.title}: {cause}"
+                )
 
     if work.table and table_record and tables:
         with staged({"csv": work.table}) as drafts:

@@ -66,12 +66,15 @@ def notices() -> Iterator[None]:
     logger, handler = logging.getLogger("regio.compile"), _CompileNotice()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    # Readers log what is wrong with a file, which the error that follows says better.
+    logging.getLogger().addHandler(silence := logging.NullHandler())
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"Warning: {' '.join(str(message).split())}")
             yield
     finally:
         logger.removeHandler(handler)
+        logging.getLogger().removeHandler(silence)
 
 
 class Progress:

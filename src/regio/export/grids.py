@@ -77,12 +77,3 @@ def voxel_size(geometry: Geometry) -> tuple[float, int, str]:
     size = float(np.sqrt(np.linalg.det(sides.T @ sides)))
     in_pixels = geometry.spacing is None and geometry.affine is None
     return size, len(long_axes), "px" if in_pixels else geometry.units or "units"
-
-
-def bounding_box(mask: NDArray[Any], margin: int = 0) -> tuple[slice, ...]:
-    """Return the slices that hold every set voxel of a mask that is not empty."""
-    box = []
-    for axis in range(mask.ndim):
-        held = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
-        box.append(slice(max(held[0] - margin, 0), held[-1] + 1 + margin))
-    return tuple(box)

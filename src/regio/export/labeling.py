@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from .. import parts
 from ..image import Array, Geometry
-from .grids import bounding_box, unpack
+from .grids import unpack
 
 if TYPE_CHECKING:
     from ..result import Result
@@ -39,7 +39,8 @@ def label_parts(result: Result | Array, *, split: bool = False, geometry: Geomet
         return labels
     spacing = np.array(geometry.spacing or (1.0,) * mask.ndim)
     finest = spacing[np.array(mask.shape) > 1].min()
-    box = bounding_box(mask, margin=1)
+    tight = parts.bounding_box(mask if mask.ndim == 3 else mask[None])[-mask.ndim :]
+    box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in tight)
     pieces = np.zeros(mask.shape, np.int32)
     pieces[box] = _split(labels[box], spacing / finest)
     return pieces

@@ -11,8 +11,9 @@ from skimage.measure import marching_cubes
 
 from ..image import Array, Geometry
 from ..io import atomic
+from ..parts import bounding_box
 from .formats import check_export, check_shape
-from .grids import bounding_box, to_world, unpack
+from .grids import to_world, unpack
 from .smoothing import face_directions, smooth_boundary
 
 if TYPE_CHECKING:
