@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from pydicom import uid
 from pydicom.encaps import get_frame
-from pydicom.pixels import apply_color_lut, apply_modality_lut, convert_color_space, pixel_array
 from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, convert_color_space
+from pydicom.pixels.utils import pixel_array
 
 from ..errors import InputError
 from ..image import Array

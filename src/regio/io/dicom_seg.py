@@ -58,7 +58,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         array = np.searchsorted([0, *labels], array).astype(np.uint16)
     code = highdicom.sr.CodedConcept
     tissue = code("85756007", "SCT", "Tissue")
-    family = code("123104", "DCM", "Morphological Operations")
+    family = code("123111", "DCM", "Deformable Models")
     algorithm = highdicom.AlgorithmIdentificationSequence("regio", family, __version__)
     segments = [
         highdicom.seg.SegmentDescription(
@@ -131,8 +131,9 @@ def read_segments(path: Path, geometry: Geometry) -> Array | None:
 def _voxels_of(path: Path, plane: Plane, shape: tuple[int, ...], geometry: Geometry) -> tuple[Array, ...]:
     """Return the three indices into the grid of each pixel of a frame."""
     grid = np.array((*geometry.shape, 1)[:3])
-    if plane.position is not None and geometry.affine is not None:
-        to_grid = np.linalg.solve(in_units(geometry, "mm").affine, stack_affine([plane]))[:3, [0, 1, 3]]
+    affine = in_units(geometry, "mm").affine
+    if plane.position is not None and affine is not None:
+        to_grid = np.linalg.solve(affine, stack_affine([plane]))[:3, [0, 1, 3]]
     elif len(geometry.shape) == 2 and reordered(geometry, "YX").shape == shape:
         to_grid = np.diag([1.0, 1.0, 0.0])[[0, 1, 2] if geometry.axes == "YX" else [1, 0, 2]]
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from .header import damaged
 from .space import SWAP_LPS_RAS, affine_of
 
 SAME_PLACE_MM = 1e-3
+_PREAMBLE_BYTES = 132
 _UNEVENNESS = 0.1  # Of a step. Positions are rounded, but one missing slice moves some by a quarter.
 
 
@@ -81,17 +83,11 @@ def read_dataset(path: Path, *, pixels: bool) -> Any:
 
 def find_series(path: Path) -> list[Series]:
     """Return the image series of a file, or of a folder and those below it, in a fixed order."""
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    files = _dicom_files(path) if path.is_dir() else [path]
     groups: dict[tuple[Any, ...], list[Series]] = defaultdict(list)
     seen = set()
     for file in files:
-        if file != path and (file.name.startswith(".") or not file.is_file()):
-            continue
         with explained(file):
-            if file.suffix.lower() == ".dcm" and file.stat().st_size < 132:
-                raise damaged(file, "it ends before its header")
-            if module_for(file) != "dicom":
-                continue
             data = read_dataset(file, pixels=False)
             if not _is_image(file, data) or (file != path and data.get("Modality") == "SEG"):
                 continue
@@ -103,6 +99,17 @@ def find_series(path: Path) -> list[Series]:
                     _series_for(plane, data, groups[key]).planes.append(plane)
     found = [series for group in groups.values() for series in group]
     return sorted(found, key=lambda s: (_number(s.dataset, "SeriesNumber"), s.names[0], -len(s.planes)))
+
+
+def _dicom_files(folder: Path) -> list[Path]:
+    """Return the DICOM files in and below a folder. A stump named like them is a lost slice."""
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith(".")]
+    found = [file for file in files if module_for(file) == "dicom"]
+    patterns = {re.sub(r"\d+", "#", file.name) for file in found}
+    for file in files:
+        if file.stat().st_size < _PREAMBLE_BYTES and re.sub(r"\d+", "#", file.name) in patterns:
+            raise damaged(file, "it ends before its header")
+    return found
 
 
 def _is_image(file: Path, data: Any) -> bool:

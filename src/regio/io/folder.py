@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from .formats import explained, module_for, open_stored
-from .header import Block, Header, Key, Request, Stored, choose_series
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
 
 _SLICE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".npy")
 _NUMBER = r"\d+"
@@ -71,7 +71,7 @@ def open_image(path: Path, request: Request) -> Stored:
     widest = max((stored.header for stored in slices), key=lambda header: header.channels)
     notes = [f"{file.name!r} is not numbered like the slices and is left out." for file in ignored]
     if first_header.spacing is not None:
-        notes.append("The files give a pixel size but no distance between slices. Pass --spacing.")
+        notes.append(NO_SLICE_DISTANCE)
     header = Header(
         format=f"folder of {first_header.format}",
         shape=(len(stack), widest.length("Y"), widest.length("X"), widest.channels),
@@ -119,12 +119,13 @@ def _numbers(file: Path) -> tuple[int, ...]:
 
 
 def _untangled(files: list[Path]) -> list[list[Path]]:
-    """Sort files of one pattern. Names such as ``z003_c1`` make a stack for each value of the other number."""
+    """Sort files of one pattern. Names such as ``z003_c1`` make a stack for each channel."""
     fields = list(zip(*map(_numbers, files), strict=True))
     counts = [len(set(field)) for field in fields]
     depths = {file: tuple(map(float, re.findall(r"\d+(?:\.\d+)?", file.stem))) for file in files}
     varying = sum(len(set(field)) > 1 for field in zip(*depths.values(), strict=True))
-    if varying == 1 and len(set(depths.values())) == len(files):
+    is_counted = any(sorted(field) == list(range(min(field), min(field) + len(files))) for field in fields)
+    if not is_counted and varying == 1 and len(set(depths.values())) == len(files):  # Such as z1.25.
         return [sorted(files, key=depths.__getitem__)]
     if not fields:
         return [files]

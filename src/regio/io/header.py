@@ -18,6 +18,8 @@ Key: TypeAlias = tuple[slice, ...]
 Block: TypeAlias = tuple[Array, Array | None]
 """Values, and where they are valid. The second has the same axes, with one channel at most."""
 
+NO_SLICE_DISTANCE = "The pixel size is known but not the distance between slices. Pass --spacing."
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Header:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from ..image import Array
 from .header import Block
 from .reading import Selection
 
-CHUNK_BYTES = 16 * 2**20
+CHUNK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +69,13 @@ def dask_arrays(selection: Selection) -> Block:
         values, valid = selection.load(working_bytes=0)
         return da.from_array(values, name=False), None if valid is None else da.from_array(valid, name=False)
     native = dict(zip(header.axes, stored.chunks, strict=True))
+    smallest = tuple(min(native[axis], header.length(axis)) for axis in selection.axes)
     sizes = normalize_chunks(
         tuple(-1 if axis == "C" else "auto" for axis in selection.axes),
         selection.shape,
-        limit=CHUNK_BYTES,
+        limit=max(CHUNK_BYTES, math.prod(smallest) * header.dtype.itemsize),
         dtype=header.dtype,
-        previous_chunks=tuple(min(native[axis], header.length(axis)) for axis in selection.axes),
+        previous_chunks=smallest,
     )
     chunks = dict(zip(selection.axes, sizes, strict=True))
     values = _OnDisk(selection, selection.axes, header.dtype).as_dask(chunks)

@@ -51,6 +51,8 @@ def open_image(path: Path, request: Request) -> Stored:
         image = _load(path)
     except nib.filebasedimages.ImageFileError as error:
         raise damaged(path, "it does not begin with a valid NIfTI header") from error
+    if not isinstance(image.header, nib.AnalyzeHeader):
+        raise InputError(f"{path.name!r} holds surface data, not an image. Save its volume as NIfTI.")
     proxy, stored = image.dataobj, image.header
     rgb = proxy.dtype.names is not None
     most = 4 if rgb else 5
@@ -90,7 +92,8 @@ def open_image(path: Path, request: Request) -> Stored:
     )
     files = tuple(Path(holder.filename) for holder in image.file_map.values())
     # Gzip has no random access, so only whole frames are worth reading.
-    chunks = tuple(1 if axis == "T" else n for axis, n in zip(axes, shape, strict=True))
+    split = "T" if path.suffix.lower() == ".gz" else "TZ"
+    chunks = tuple(1 if axis in split else n for axis, n in zip(axes, shape, strict=True))
     masked = rgb and len(proxy.dtype) == 4
     return Stored(header, _Pixels(path, axes), chunks, masked, files, stored if is_nifti else None)
 
@@ -114,9 +117,8 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         _place(image.header, geometry)
     elif geometry.spacing is not None:
         image.header["pixdim"][1 : ndim + 1] = geometry.spacing
-    # nibabel would change the case of a suffix such as ".Nii".
-    with nib.openers.ImageOpener(path, "wb") as file:
-        image.to_file_map(image.make_file_map({"image": file}))
+    # nibabel.save would change the case of a suffix such as ".Nii".
+    image.to_file_map(image.make_file_map({"image": str(path)}))
 
 
 def _place(header: Any, geometry: Geometry) -> None:

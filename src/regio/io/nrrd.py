@@ -108,7 +108,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     fields: dict[str, Any] = {}
     if geometry.affine is not None or geometry.spacing is not None:
         if geometry.affine is None:
-            affine = np.diag([*(geometry.spacing or ()), 1, 1][:3] + [1.0])
+            affine = np.diag([*(geometry.spacing or ()), 1.0, 1.0][:4])
         else:
             affine = SWAP_LPS_RAS @ geometry.affine
         if ndim == 2 and affine[2, [0, 1, 3]].any():

@@ -17,12 +17,13 @@ from numpy.typing import DTypeLike
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .header import Block, Header, Key, Request, Stored, choose_series
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
 from .space import LONG_NAMES, MILLIMETRES, arranged, calibration, reordered, spacing_of, unit_named
 
 _COARSEST_SIDE = 256
 _MAX_LEVELS = 10  # napari sorts levels by name, which would put "10" before "2".
 _CHUNK_SIDES = {2: 1024, 3: 128}
+_COMPRESSOR: Any = {"id": "blosc", "cname": "zstd", "clevel": 3, "shuffle": 1}
 
 
 @dataclass(frozen=True)
@@ -108,12 +109,9 @@ def _ome_header(path: Path, group: Any, array: Any) -> Header:
     # Converters give a flat image a Z axis with no unit.
     names = [names[-1] if array.shape[i] == 1 else name for i, name in zip(spatial, names, strict=True)]
     spacing, units = calibration(scale[spatial].tolist(), names)
-    notes = ()
+    notes: tuple[str, ...] = ()
     if units is None and unit_named(names[-1]):
-        spacing, notes = (
-            None,
-            ("The file gives a pixel size but no distance between slices. Pass --spacing.",),
-        )
+        spacing, units, notes = None, unit_named(names[-1]), (NO_SLICE_DISTANCE,)
     affine = None
     own = _own_attributes(group)
     if "affine_ras" in own:
@@ -198,7 +196,7 @@ def create_pyramid(
             chunks=(1,) * len(channels) + tuple(map(min, chunks, level.shape)),
             dtype=np.dtype(dtype),
             fill_value=0,
-            compressors={"id": "blosc", "cname": "zstd", "clevel": 3, "shuffle": 1},
+            compressors=_COMPRESSOR,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
         for level in plan_pyramid(geometry)

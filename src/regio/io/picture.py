@@ -96,7 +96,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         array = np.rint(np.nan_to_num(array).clip(0, 1) * 255).astype(np.uint8)
     if array.dtype not in (np.uint8, np.uint16) or (array.ndim == 3 and kind not in ("rgb", "rgba")):
         raise InputError(
-            f"{path.name!r} is a PNG, which holds only grey or colour with values from 0 to 65535. Write .tif."
+            f"{path.name!r} is a PNG, which holds only grey or RGB integers from 0 to 65535. Write .tif."
         )
     if array.ndim == 3 and array.dtype == np.uint16:
         import imagecodecs

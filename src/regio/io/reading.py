@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..image import Array, Image
 from .formats import explained, open_stored
-from .header import Block, Header, Key, PathLike, Request, Source, Stored
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, PathLike, Request, Source, Stored
 from .limits import WORKING_BYTES, check_fits
 from .space import MILLIMETRES, spacing_of, unit_named
 
@@ -165,6 +165,8 @@ def select(
         raise InputError(
             f"{path.name!r} holds {len(header.series)} series ({listing}{more}). Choose one with --series N."
         )
+    if not header.series and str(request.series).isdecimal():
+        _checked_index(int(str(request.series)), 1, "series", path)
     if header.problem is not None:
         raise InputError(header.problem)
     if header.dtype.kind not in "biuf":
@@ -210,5 +212,5 @@ def _with_spacing(header: Header, spacing: Sequence[float] | None, units: str | 
             affine = np.diag([MILLIMETRES[header.units] / MILLIMETRES[unit]] * 3 + [1]) @ affine
         affine = affine.copy()
         affine[:3, : len(axes)] *= np.divide(sides, spacing_of(affine, len(axes)))
-    notes = tuple(note for note in header.notes if "--spacing" not in note)
+    notes = tuple(note for note in header.notes if note != NO_SLICE_DISTANCE)
     return replace(header, spacing=sides, units=unit, affine=affine, notes=notes)

@@ -52,7 +52,7 @@ def seeds_from_painting(name: str, values: Array, valid: Array | None, image: Im
     misfits = np.array([_misfit(colours, under, shade) for shade in shades])
     seeds = np.zeros(painted.shape, np.uint8)
     seeds[painted] = np.where(misfits.min(axis=0) <= _DIFFERENT, np.array(roles)[misfits.argmin(axis=0)], 0)
-    return seeds
+    return _without_fringes(seeds) if lossy else seeds
 
 
 def _as_rgb(values: Array) -> Array:
@@ -77,10 +77,8 @@ def _canvas(painting: Array, image: Image) -> Array:
             array[..., None] if image.channel_axis is None else np.moveaxis(array, image.channel_axis, -1)
         )
         off_copy = _distance(painting, copy)
-        if (
-            np.minimum(off_copy, _DIFFERENT).mean() < np.minimum(off_page, _DIFFERENT).mean()
-            and np.median(off_copy) < 8
-        ):
+        is_closer = np.minimum(off_copy, _DIFFERENT).mean() < np.minimum(off_page, _DIFFERENT).mean()
+        if is_closer and (image.rgb or np.median(off_copy) < 12):
             return copy
     # A grey picture shown with some other contrast: then only colour can be paint.
     is_grey = np.ptp(painting, axis=-1) <= _DIFFERENT / 2
@@ -94,6 +92,12 @@ def _canvas(painting: Array, image: Image) -> Array:
 def _without_specks(mask: Array) -> Array:
     parts, _ = ndimage.label(mask, np.ones((3,) * mask.ndim))
     return mask & (np.bincount(parts.ravel()) >= _SPECK)[parts]
+
+
+def _without_fringes(seeds: Array) -> Array:
+    """Drop seeds outnumbered by the other kind nearby: JPEG rings a stroke with its opposite colour."""
+    votes = (seeds == 1).astype(np.float32) - (seeds == 2)
+    return seeds * (votes * ndimage.uniform_filter(votes, 7) > 0)
 
 
 def _misfit(colours: Array, under: Array | None, shade: Array) -> Array:

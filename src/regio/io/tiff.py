@@ -204,10 +204,10 @@ def _named_axes(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSe
     axes = [a if n > 1 or a in "YX" else "-" for a, n in zip(series.axes, series.shape, strict=True)]
     if "S" in axes:
         axes = ["C" if axis == "S" else "Q" if axis == "C" else axis for axis in axes]
-    elif "Z" not in axes and "C" in axes and "spacing" in (tiff.imagej_metadata or {}):
-        # tifffile labels a bare ImageJ stack as channels; a slice distance shows what was meant.
-        if series.shape[axes.index("C")] > 7:  # The most that ImageJ can blend.
-            axes[axes.index("C")] = "Z"
+    elif "".join(axes) == "CYX" and "spacing" in (tiff.imagej_metadata or {}) and series.shape[0] > 7:
+        # tifffile labels a bare ImageJ stack as channels. More of them than ImageJ can blend, with a
+        # distance between them, are slices.
+        axes[0] = "Z"
     # Unnamed axes are slices, then frames, from the inside out; named ones (angle, lifetime) are frames.
     for position in reversed(range(len(axes))):
         if axes[position] not in "TZCYX-":
@@ -273,6 +273,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         array = array * np.uint8(255)
     big = array.nbytes > _CLASSIC_TIFF_BYTES
     suits_imagej = kind != "rgba" and array.dtype.char in ("B" if colour else "BHf") and not big
+    suits_imagej &= array.shape[-1] > 1  # tifffile would take that width for a count of samples.
     wants_ome = path.stem.lower().endswith(".ome") or not suits_imagej
     tifffile.imwrite(
         path,

@@ -9,7 +9,8 @@ import numpy as np
 import tifffile
 
 from ..image import Array, Geometry
-from .space import calibration, spacing_of
+from .header import NO_SLICE_DISTANCE
+from .space import calibration, spacing_of, unit_named
 
 _AFFINE = "affine_ras"  # Neither dialect has a place for direction and origin, so they go in as text.
 _OME_UNITS = {"um": "\u00b5m", "angstrom": "\u00c5"}
@@ -44,7 +45,8 @@ def read_geometry(tiff: tifffile.TiffFile, index: int, axes: str) -> dict[str, A
     spacing, unit = calibration([sizes.get(axis) for axis in axes], [units.get(axis) for axis in axes])
     fields: dict[str, Any] = {"spacing": spacing, "units": unit}
     if "Z" in axes and sizes.get("X") and not sizes.get("Z"):
-        fields["notes"] = ("The file gives a pixel size but no distance between slices. Pass --spacing.",)
+        fields["units"] = unit_named(units["X"])
+        fields["notes"] = (NO_SLICE_DISTANCE,)
     if placement:
         affine = np.array([*placement.split(), 0, 0, 0, 1], float).reshape(4, 4)
         # A program that changed the voxel size may have kept our text.

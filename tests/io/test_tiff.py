@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+
+from regio import InputError
+from regio.io import describe, read
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.tif"
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("u1", 8), ("u2", 16), ("u1", 4)])
+def test_min_is_white_is_inverted(path, volume, dtype, bits):
+    shown = (volume[0] % 16).astype(dtype)
+    stored = 2**bits - 1 - shown
+    tifffile.imwrite(path, stored, photometric="miniswhite")
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        if bits == 4:
+            tiff.pages.first.tags["BitsPerSample"].overwrite(4)
+            tiff.filehandle.seek(tiff.pages.first.dataoffsets[0])
+            tiff.filehandle.write((stored[:, ::2] << 4 | stored[:, 1::2]).tobytes())
+    assert_array_equal(read(path).array, shown)
+
+
+def test_fax_is_inverted(path, volume):
+    ink = volume[0] % 3 == 0
+    tifffile.imwrite(path, ink, photometric="miniswhite")
+    assert_array_equal(read(path).array, ~ink)
+
+
+def test_big_endian_becomes_native(path, volume):
+    tifffile.imwrite(path, volume, byteorder=">")
+    image = read(path)
+    assert_array_equal(image.array, volume)
+    assert image.array.dtype.isnative
+
+
+def test_planar_rgba(path, volume):
+    tifffile.imwrite(path, volume[:4] % 7, photometric="rgb", planarconfig="separate")
+    image = read(path)
+    assert (image.axes, image.rgb) == ("CYX", True)
+    assert_array_equal(image.array, volume[:3] % 7)
+    assert_array_equal(image.valid, volume[3] % 7 > 0)
+
+
+def test_cmyk(path):
+    tifffile.imwrite(path, np.full((2, 2, 4), (255, 0, 0, 55), np.uint8), photometric="separated")
+    assert read(path).array[0, 0].tolist() == [0, 200, 200]
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_palette_is_colour_except_in_microscopy(path, volume, imagej):
+    indices = volume[0].astype(np.uint8)
+    table = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
+    tifffile.imwrite(path, indices, colormap=table, imagej=imagej)
+    assert_array_equal(read(path).array, indices if imagej else indices[..., None] * [0, 1, 0])
+
+
+def test_hyperstack(path, volume):
+    data = volume[None, :, None] + np.arange(6, dtype=np.uint16).reshape(2, 1, 3, 1, 1)
+    metadata = {"axes": "TZCYX", "spacing": 3, "unit": "\\u00B5m"}
+    tifffile.imwrite(path, data, imagej=True, resolution=(4, 2), metadata=metadata)
+    assert (describe(path).frames, describe(path).axes) == (2, "TZCYX")
+    with pytest.raises(InputError, match=r"2 frames.*--frame"):
+        read(path)
+    image = read(path, frame=1)
+    assert (image.axes, image.rgb, image.spacing, image.units) == ("ZCYX", False, (3, 0.5, 0.25), "um")
+    assert_array_equal(image.array, data[1])
+    assert_array_equal(read(path, frame=1, channel=2).array, data[1, :, 2])
+
+
+def test_ome_series_units_and_pyramid(path, volume):
+    sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm"}
+    with tifffile.TiffWriter(path, ome=True) as tiff:
+        tiff.write(volume[0], metadata={"Name": "first"})
+        tiff.write(volume, subifds=1, metadata={"axes": "ZYX", "Name": "second", **sizes})
+        tiff.write(volume[:, ::2, ::2], subfiletype=1, photometric="minisblack")
+    with pytest.raises(InputError, match=r"2 series.*second.*--series"):
+        read(path)
+    for series in (1, "1", "second"):
+        image = read(path, series=series)
+        assert_array_equal(image.array, volume)
+        assert_allclose(image.spacing, (2000, 500, 250))
+        assert image.units == "nm"
+
+
+def test_missing_slice_distance_is_not_invented(path, volume):
+    tifffile.imwrite(path, volume, ome=True, metadata={"axes": "ZYX", "PhysicalSizeX": 2, "PhysicalSizeY": 2})
+    image = read(path)
+    assert image.spacing is None
+    assert "--spacing" in image.source.notes[0]
+    assert read(path, spacing=(5, 2, 2)).units == "um"
+
+
+@pytest.mark.parametrize(("per_cm", "spacing"), [(118, None), (40_000, (0.25, 0.25))])
+def test_only_a_microscopes_resolution_is_spacing(path, volume, per_cm, spacing):
+    tifffile.imwrite(path, volume[0], resolution=(per_cm, per_cm), resolutionunit="centimeter")
+    assert read(path).spacing == spacing
+
+
+def test_slices_appended_one_by_one(path, volume):
+    for plane in volume:
+        tifffile.imwrite(path, plane, append=True)
+    assert_array_equal(read(path).array, volume)
+
+
+def test_thumbnail_is_no_series(path, volume):
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(volume[0, :2, :5], subfiletype=1, metadata=None)
+        tiff.write(volume[0], metadata=None)
+    assert_array_equal(read(path).array, volume[0])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"imagej": True}, {"ome": True}, {"compression": "lzw", "metadata": None}]
+)
+@pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])
+def test_truncated_stack_is_refused(path, options, kept):
+    tifffile.imwrite(path, np.random.default_rng(0).integers(0, 255, (6, 64, 64), np.uint8), **options)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="truncated"):
+        read(path)
