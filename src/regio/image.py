@@ -18,7 +18,7 @@ class Geometry:
         axes: One letter per spatial axis, such as ``"ZYX"``.
         spacing: Voxel size along each spatial axis, or None if unknown.
         units: The unit of `spacing` and `affine`, such as ``"mm"`` or ``"um"``, or None.
-        affine: 4 x 4 map from array indices to RAS coordinates, or None.
+        affine: 4 x 4 map from array indices to RAS coordinates, or None. A plane's third index is 0.
         source: What the reader knows of the file, for writers that refer to it.
     """
 

@@ -164,6 +164,13 @@ def test_itk_places_seg_and_nifti_on_the_series(ct, save_series, tmp_path, volum
         assert_array_equal(sitk.GetArrayFromImage(mask) > 0, sitk.GetArrayFromImage(scan) % 7 == 1)
 
 
+def test_seg_keeps_the_patient_without_printing_the_name(ct, save_series, tmp_path, volume, recwarn):
+    pytest.importorskip("highdicom")
+    write(tmp_path / "seg.dcm", volume > 9, read(save_series(ct(volume, PatientName="Doe"))).geometry)
+    assert pydicom.dcmread(tmp_path / "seg.dcm").PatientName == "Doe"
+    assert not [warning for warning in recwarn if "Doe" in str(warning.message)]
+
+
 def test_seg_needs_a_frame_of_reference(ct, save_series, tmp_path, volume):
     pytest.importorskip("highdicom")
     image = read(save_series(ct(volume, FrameOfReferenceUID="")))

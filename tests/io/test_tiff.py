@@ -101,6 +101,26 @@ def test_only_a_microscopes_resolution_is_spacing(path, volume, per_cm, spacing)
     assert read(path).spacing == spacing
 
 
+def test_imagej_slices_labelled_as_channels(path, volume):
+    stack = volume.T.copy()
+    tifffile.imwrite(path, stack, imagej=True)
+    assert "--spacing" in read(path).source.notes[0]
+    assert read(path, spacing=(2, 1, 1)).axes == "ZYX"
+    tifffile.imwrite(path, stack, imagej=True, metadata={"spacing": 2, "unit": "um"})
+    assert read(path).axes == "ZYX"
+
+
+def test_no_data_value_is_not_valid(path, volume):
+    tifffile.imwrite(path, volume[0], extratags=[("GDAL_NODATA", "s", 0, "7")])
+    assert_array_equal(read(path).valid, volume[0] != 7)
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_float_colour_must_end_at_one(path, white):
+    tifffile.imwrite(path, np.full((2, 2, 3), white, np.float32), photometric="rgb")
+    assert read(path).rgb == (white == 1)
+
+
 def test_slices_appended_one_by_one(path, volume):
     for plane in volume:
         tifffile.imwrite(path, plane, append=True)

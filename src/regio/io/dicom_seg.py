@@ -56,6 +56,8 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     if kind == "labels":  # Segments must be numbered from 1 without gaps.
         labels = np.unique(array[array > 0]).tolist() or [1]
         array = np.searchsorted([0, *labels], array).astype(np.uint16)
+    # highdicom would print a name of one word in a warning, so it is put back afterwards.
+    patient, sources[0].PatientName = sources[0].PatientName, "^"
     code = highdicom.sr.CodedConcept
     tissue = code("85756007", "SCT", "Tissue")
     family = code("123111", "DCM", "Deformable Models")
@@ -93,6 +95,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"A DICOM SEG cannot refer to this series ({reason}). Write .nii.gz.") from error
+    segmentation.PatientName = patient
     segmentation.save_as(path)
 
 

@@ -66,7 +66,10 @@ def read(
     request = Request(series, None if spacing is None else len(spacing), has_channels=channel is not None)
     selection = select(Path(path).absolute(), request, frame, channel, spacing, units)
     if not lazy:
-        return selection.image(*selection.load(WORKING_BYTES))
+        image = selection.image(*selection.load(WORKING_BYTES))
+        # Float channels far above 1 have no known white, whatever the file calls them.
+        is_unscaled = image.rgb and image.array.dtype.kind == "f" and (image.array > 2).any()
+        return replace(image, rgb=False) if is_unscaled else image
     try:
         from .lazy import dask_arrays
     except ModuleNotFoundError as error:

@@ -34,6 +34,7 @@ from .tiff_metadata import imagej_options, ome_options, read_geometry
 
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")
 _JPEG = (6, 7, 33003, 33005, 34892)  # tifffile returns their YCbCr as RGB.
+_IMAGEJ_BLENDS = 7  # The most channels that it shows together.
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 
 
@@ -84,10 +85,15 @@ class _Pixels:
     channels: int
     palette: Array | None
     orientation: int
+    padding: float | None
 
     @property
     def value_axes(self) -> str:
         return self.axes.replace("-", "") + ("" if "C" in self.axes else "C")
+
+    @property
+    def masked(self) -> bool:
+        return self.alpha is not None or self.padding is not None
 
     def __call__(self, key: Key) -> Block:
         axes = self.value_axes
@@ -98,7 +104,7 @@ class _Pixels:
                 None if valid is None else upright(valid, self.orientation),
             )
             return crop(turned, axes, key)
-        if self.alpha is None and self.palette is None and self.photometric != PHOTOMETRIC.SEPARATED:
+        if not self.masked and self.palette is None and self.photometric != PHOTOMETRIC.SEPARATED:
             return self._block(key)
         return crop(self._block(whole_channels(axes, key)), axes, only_channels(axes, key))
 
@@ -108,6 +114,8 @@ class _Pixels:
         samples = samples.squeeze(tuple(i for i, axis in enumerate(self.axes) if axis == "-"))
         samples = np.moveaxis(samples, where, -1) if "C" in self.axes else samples[..., None]
         valid = None if self.alpha is None else np.moveaxis(samples[..., [self.alpha]] > 0, -1, where)
+        if valid is None and self.padding is not None:
+            valid = np.moveaxis((samples != self.padding).any(axis=-1, keepdims=True), -1, where)
         if self.palette is not None:
             samples = self.palette[samples[..., 0].astype(np.uint16)]
         elif self.photometric == PHOTOMETRIC.SEPARATED:
@@ -140,14 +148,15 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
     series = tiff.series[index]
     page = series.keyframe
     companions = _check_pixels(path, tiff, series)
-    axes = _named_axes(path, tiff, series)
+    axes = _named_axes(path, tiff, series, request)
     lengths = dict(zip(axes, series.shape, strict=True))
 
     photometric = page.photometric
     if photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG:
         photometric = PHOTOMETRIC.RGB
     if photometric not in (0, 1, 2, 3, 5, PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
-        raise InputError(f"{path.name!r} has the colour space {page.photometric!r}. Save it as RGB or grey.")
+        space = getattr(photometric, "name", photometric)
+        raise InputError(f"{path.name!r} has the colour space {space}. Save it as RGB or grey.")
     base = page.samplesperpixel - len(page.extrasamples)
     alpha = next((base + i for i, meaning in enumerate(page.extrasamples) if meaning in (1, 2)), None)
     rgb = photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.SEPARATED) and page.samplesperpixel >= 3
@@ -167,7 +176,10 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
     if series.dataoffset is not None and page.is_final and not companions:
         raw = (series.dataoffset, series.dtype.newbyteorder(tiff.byteorder))
     samples = _Samples(path, index, flags, series.shape, raw)
-    pixels = _Pixels(samples, axes, photometric, page.bitspersample, alpha, channels, palette, orientation)
+    padding = page.nodata if "GDAL_NODATA" in page.tags else None
+    pixels = _Pixels(
+        samples, axes, photometric, page.bitspersample, alpha, channels, palette, orientation, padding
+    )
     lengths["C"] = channels
     spatial = "".join(axis for axis in axes if axis in "XYZ")
     header = Header(
@@ -179,6 +191,9 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
         series=tuple(_summary(tiff.series[i]) for i in images) if len(images) > 1 else (),
         **read_geometry(tiff, index, spatial),
     )
+    if tiff.is_imagej and header.axes == "CYX" and channels > _IMAGEJ_BLENDS:
+        note = f"The file has {channels} channels. If they are slices, pass --spacing with three numbers."
+        header = replace(header, notes=(note,))
     if is_sideways(orientation):
         shape = (lengths["X"], lengths["Y"], channels)
         header = replace(header, shape=shape, spacing=header.spacing and header.spacing[::-1])
@@ -186,7 +201,7 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
     if raw is not None:
         unit["Y"] = 1
     chunks = tuple(unit.get(axis, 1) for axis in header.axes) if orientation == 1 else None
-    return Stored(header, pixels, chunks, alpha is not None, companions)
+    return Stored(header, pixels, chunks, pixels.masked, companions)
 
 
 def _is_side_picture(series: tifffile.TiffPageSeries) -> bool:
@@ -199,15 +214,18 @@ def _summary(series: tifffile.TiffPageSeries) -> str:
     return f"{series.name!r}, {size}" if series.name else size
 
 
-def _named_axes(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
+def _named_axes(
+    path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, request: Request
+) -> str:
     """Return one of ``TZCYX`` for each of tifffile's axes, or ``-`` for a spare one of length 1."""
     axes = [a if n > 1 or a in "YX" else "-" for a, n in zip(series.axes, series.shape, strict=True)]
     if "S" in axes:
         axes = ["C" if axis == "S" else "Q" if axis == "C" else axis for axis in axes]
-    elif "".join(axes) == "CYX" and "spacing" in (tiff.imagej_metadata or {}) and series.shape[0] > 7:
-        # tifffile labels a bare ImageJ stack as channels. More of them than ImageJ can blend, with a
-        # distance between them, are slices.
-        axes[0] = "Z"
+    # Slices often pass for channels or time in ImageJ files. A distance between them gives them away.
+    if tiff.is_imagej and series.axes.rstrip("S") in ("CYX", "TYX"):
+        many_channels = series.axes[0] == "C" and series.shape[0] > _IMAGEJ_BLENDS
+        if request.ndim == 3 or (many_channels and "spacing" in (tiff.imagej_metadata or {})):
+            axes[0] = "Z"
     # Unnamed axes are slices, then frames, from the inside out; named ones (angle, lifetime) are frames.
     for position in reversed(range(len(axes))):
         if axes[position] not in "TZCYX-":
