@@ -137,6 +137,9 @@ class Job:
             mask, membership = xp.zeros_like(mask), xp.zeros_like(membership)
         elif free and round_.stop != StopReason.FLAT and is_reversed(problem, side, settings.foreground, lab):
             mask, membership = side == 0, 1 - membership
+        settings = (
+            replace(settings, smoothness=round_.smoothness) if callable(settings.smoothness) else settings
+        )
         if settings.foreground == AUTO:
             lighter = brightness(problem, problem.samples.side(mask), lab)
             settings = replace(settings, foreground="dark" if lighter < 0 else "bright")

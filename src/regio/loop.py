@@ -15,7 +15,7 @@ from .models import Estimator
 from .models.moments import mean_and_variance, region_moments
 from .problem import BACKGROUND, OBJECT, Problem
 from .result import StopReason
-from .samples import IGNORED
+from .samples import IGNORED, neighbours_along
 from .solvers import FIXED, Solver
 
 PRIOR = PINS = MASKED = False  # each variant of a kernel replaces these
@@ -25,9 +25,26 @@ _PATIENCE = 4  # rounds in which a few voxels may swap sides to no gain
 
 @dataclass(frozen=True)
 class Contest:
-    """How the competition r is spread over the two regions."""
+    """How the competition r is spread over the two regions.
 
-    moments: Array  # (count, sum, sum of squares) x (object, background)
+    Attributes:
+        moments: (count, sum, sum of squares) x (object, background).
+        side: The regions.
+        field: r itself, until the solver takes it.
+    """
+
+    moments: Array
+    side: Array
+    field: Array
+
+    @property
+    def thickness(self) -> float:
+        """The smaller region's voxels per face of boundary: half the width of a line."""
+        xp, faces = namespace(self.side), 1
+        for axis in range(3):
+            head, tail = neighbours_along(self.side, axis)
+            faces += int(xp.count_nonzero(head + tail == 1))
+        return float(self.moments[0].min()) / faces
 
     @property
     def scale(self) -> float:
@@ -103,7 +120,7 @@ def alternate(
     fewest, stalled = math.inf, 0
     for num_iter in count(1):
         estimator.cost(samples, side, estimator.totals(samples, side), cost)
-        contest = Contest(region_moments(cost[None], current)[..., 0])
+        contest = Contest(region_moments(cost[None], current)[..., 0], current, cost)
         weight = smoothness(contest) if callable(smoothness) else smoothness
         complete_cost(cost, contest.scale, problem)
         energy, settled = state.solve(cost, weight)

@@ -6,10 +6,10 @@ import numpy as np
 
 from .compute import namespace
 from .image import Array
-from .models.moments import nearby_contrast, nearby_moments
+from .models.moments import Nearby, nearby_moments
 from .parts import faces
 from .problem import Problem
-from .samples import IGNORED, cut, lattice
+from .samples import IGNORED, cut, lattice, neighbours_along
 
 _VOXELS = 20_000
 _CELLS = 12  # along each axis, within which brightness is compared
@@ -20,17 +20,16 @@ def brightness(problem: Problem, side: Array, lab: bool) -> float:
     box = lattice(problem.shape, _VOXELS)
     values, side = cut(problem.samples.values[:1] if lab else problem.samples.values, box), cut(side, box)
     cell = tuple(min(max(n // _CELLS, 4), n) for n in side.shape)
-    return float(nearby_contrast(nearby_moments(values, side, cell)).sum())
+    return float(Nearby(nearby_moments(values, side, cell)).contrast.sum())
 
 
 def border_share(side: Array) -> float:
     """Return the object's share of the voxels on the border of the image, or of its valid part."""
     xp, rims = namespace(side), faces(side)
     if side.min() == IGNORED:
-        ignored = side == IGNORED
         for axis in range(3):
-            head, tail = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
-            rims += [side[head][ignored[tail]], side[tail][ignored[head]]]
+            head, tail = neighbours_along(side, axis)
+            rims += [head[tail == IGNORED], tail[head == IGNORED]]
     inside, valid = (sum(int(xp.count_nonzero(rim >= least)) for rim in rims) for least in (1, 0))
     return inside / max(valid, 1)
 

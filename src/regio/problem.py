@@ -10,6 +10,7 @@ import numpy as np
 
 from .compute import namespace
 from .image import Array
+from .models.filters import block_means
 from .samples import Box, Samples, cut
 
 if TYPE_CHECKING:
@@ -78,3 +79,19 @@ class Problem:
         )
         arrays = {name: cut(getattr(self, name), part) for name in _FIELDS}
         return replace(self, samples=self.samples[part], box=box, **arrays)
+
+    def averaged(self, part: Box) -> Problem:
+        """Return the problem on a lattice whose voxels are the means of their blocks.
+
+        This keeps means and lowers the noise, but changes the densities.
+        """
+        sampled, valid = self[part], self.samples.valid
+        if all(axis.step == 1 for axis in part):
+            return sampled
+        values, share = block_means(self.samples.values, part), np.float32(1)
+        if valid is not None:  # features are 0 where they are not valid
+            share = block_means(valid, part)
+            values, valid = values / namespace(share).maximum(share, np.float32(1e-6)), share > 0.25
+        means = {name: getattr(self, name) for name in ("prior", "edges")}
+        means = {name: block_means(array, part) for name, array in means.items() if array is not None}
+        return replace(sampled, samples=replace(sampled.samples, values=values, valid=valid), **means)

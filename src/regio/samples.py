@@ -67,15 +67,36 @@ def cut(array: Array | None, box: Box) -> Array:
     return None if array is None else namespace(array).ascontiguousarray(array[(..., *box)])
 
 
+def neighbours_along(array: Array, axis: int) -> tuple[Array, Array]:
+    """Return views of each voxel and the next along one of the last three axes."""
+    rest = (slice(None),) * (2 - axis)
+    return array[(..., slice(-1), *rest)], array[(..., slice(1, None), *rest)]
+
+
+def zoomed(shape: tuple[int, ...], zoom: int, spacing: tuple[float, ...] = (1, 1, 1)) -> Box:
+    """Return the lattice with a step of `zoom` along the finest axis, as even in space as it can be."""
+    steps = (max(1, min(round(zoom / side), n // 4)) for n, side in zip(shape, spacing, strict=True))
+    return tuple(slice(step // 2, None, step) for step in steps)
+
+
+def zoom_for(shape: tuple[int, ...], count: float, spacing: tuple[float, ...] = (1, 1, 1)) -> int:
+    """Return the least zoom that leaves at most `count` voxels."""
+    zoom = 1
+    while zoom < max(shape) * max(spacing):
+        if (
+            math.prod(
+                len(range(n)[axis]) for n, axis in zip(shape, zoomed(shape, zoom, spacing), strict=True)
+            )
+            <= count
+        ):
+            break
+        zoom += 1 + zoom // 20
+    return zoom
+
+
 def lattice(shape: tuple[int, ...], count: float, spacing: tuple[float, ...] = (1, 1, 1)) -> Box:
-    """Return the finest regular lattice of at most `count` voxels, as even in space as it can be."""
-    side = min(spacing)
-    while True:
-        steps = [max(1, min(round(side / s), n // 4)) for n, s in zip(shape, spacing, strict=True)]
-        size = math.prod(len(range(step // 2, n, step)) for n, step in zip(shape, steps, strict=True))
-        if size <= count or side > max(shape) * max(spacing):
-            return tuple(slice(step // 2, None, step) for step in steps)
-        side = max(side + min(spacing), side * 1.05)
+    """Return the finest lattice of at most `count` voxels."""
+    return zoomed(shape, zoom_for(shape, count, spacing), spacing)
 
 
 def draw(values: Array, valid: Array | None, count: int = 20_000) -> Array:
@@ -88,10 +109,13 @@ def draw(values: Array, valid: Array | None, count: int = 20_000) -> Array:
     return to_host(found if found.shape[1] >= count / 16 else values[:, valid])
 
 
-def noise_levels(samples: Samples, count: int = 12_000) -> Array:
-    """Return each channel's white noise as a standard deviation, from the median second difference."""
+def bends(samples: Samples, count: int) -> Array:
+    """Return absolute second differences along each axis, at about `count` places, as (C, n) on the host.
+
+    They are scaled so that white noise keeps its standard deviation.
+    """
     box, values = lattice(samples.shape, count), samples.values
-    bends = [np.zeros((samples.channels, 0), np.float32)]
+    found = [np.zeros((samples.channels, 0), np.float32)]
     for axis, n in enumerate(samples.shape):
         if n >= 3:
             start, step = min(box[axis].start, n - 3), box[axis].step
@@ -100,7 +124,11 @@ def noise_levels(samples: Samples, count: int = 12_000) -> Array:
             bend = abs(low + high - 2 * middle)
             if (valid := samples.valid) is not None:
                 bend = bend[:, valid[boxes[0]] & valid[boxes[1]] & valid[boxes[2]]]
-            bends.append(to_host(bend).reshape(samples.channels, -1))
-    pooled = np.concatenate(bends, axis=1)
-    noise = np.median(pooled, axis=1) / (0.6745 * math.sqrt(6)) if pooled.size else np.zeros(samples.channels)
-    return np.maximum(noise, 1e-3).astype(np.float32)
+            found.append(to_host(bend).reshape(samples.channels, -1))
+    pooled = np.concatenate(found, axis=1) / np.float32(math.sqrt(6))
+    return pooled if pooled.size else np.zeros((samples.channels, 1), np.float32)
+
+
+def noise_levels(samples: Samples) -> Array:
+    """Return each channel's white noise as a standard deviation, from the median second difference."""
+    return np.maximum(np.median(bends(samples, 12_000), axis=1) / 0.6745, 1e-3).astype(np.float32)

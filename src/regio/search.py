@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,15 +18,18 @@ from .models import Model
 from .polarity import is_reversed
 from .priors import Prior
 from .problem import OBJECT, Problem
-from .recipes import Recipe, number, whole
+from .recipes import Recipe, one_of, whole
 from .result import StopReason
-from .samples import IGNORED, Box, lattice
+from .samples import Box, zoomed
+from .smoothness import balanced
+from .solvers import Solver
 from .starts import Threshold
 
 if TYPE_CHECKING:
     from .settings import Settings
 
-STAGE_TOL = 1e-3  # the next stage moves the boundary anyway
+# A stage need not be exact: the next one moves the boundary anyway.
+STAGE_TOL, STAGE_ROUNDS = 1e-3, 30
 
 
 @dataclass(frozen=True)
@@ -49,22 +52,28 @@ def with_terms(problem: Problem, settings: Settings) -> Problem:
 
 @dataclass(frozen=True)
 class Stage(Recipe):
-    """A run of the loop that prepares the next.
+    """A run of the loop that prepares the next, with a smoothness that follows the noise.
 
     Attributes:
-        voxels: It sees a lattice of at most this many. Sampling, unlike averaging, keeps the densities.
         model: Its model.
-        smoothness: Its weight of the boundary, in faces of the lattice.
+        zoom: It sees one voxel in this many, along the finest axis.
+        average: Whether that voxel is its block's mean. Sampling keeps the densities, and the noise.
     """
 
-    voxels: int
     model: Model
-    smoothness: float
+    zoom: int = 1
+    average: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
             raise InputError(f"A stage's model is {self.model!r}. Use Gaussian(...) or Parzen(...).")
-        self._set(voxels=whole("voxels", self.voxels, 1), smoothness=number("smoothness", self.smoothness))
+        self._set(zoom=whole("zoom", self.zoom, 1), average=one_of("average", self.average, True, False))
+
+    def run(self, level: Problem, solver: Solver, mask: Array, max_num_iter: int) -> Round:
+        """Return the last round on a problem that is already reduced."""
+        estimator = self.model.resolved(level.samples).estimator(level.samples)
+        limits: dict[str, Any] = {"tol": STAGE_TOL, "max_num_iter": max_num_iter}
+        return last(alternate(level, estimator, solver.rough(), mask, smoothness=balanced, **limits))
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class CoarseToFine(Search):
     """Start from the prompts or a threshold, pass through some stages, and end at full size.
 
     Attributes:
-        start: The first guess where there is no prompt.
+        start: The first guess where there is no prompt. It is made on the first stage's grid.
         stages: From the coarsest.
     """
 
@@ -88,77 +97,46 @@ class CoarseToFine(Search):
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         problem = with_terms(problem, settings)
         found: tuple[Array, Box] | None = None
+
+        def entry(level: Problem, box: Box) -> Array:
+            return carry_over(*found, level.shape, box) if found else first_guess(level, self.start, settings)
+
         for stage in self.stages:
-            box = lattice(problem.shape, stage.voxels, problem.samples.spacing)
-            level = problem[box]
-            outcome = last(
-                alternate(
-                    level,
-                    stage.model.resolved(level.samples).estimator(level.samples),
-                    settings.solver,
-                    *self._entry(level, box, found, settings),
-                    smoothness=stage.smoothness,
-                    tol=max(settings.tol, STAGE_TOL),
-                    max_num_iter=settings.max_num_iter,
-                )
-            )
+            box = zoomed(problem.shape, stage.zoom, problem.samples.spacing)
+            level = problem.averaged(box) if stage.average else problem[box]
+            outcome = stage.run(level, settings.solver, entry(level, box), STAGE_ROUNDS)
             if outcome.stop != StopReason.ONE_REGION:  # else the object is too fine for this stage
-                found = outcome.side, box
+                found = outcome.side > 0, box
         return alternate(
             problem,
             settings.model.estimator(problem.samples),
             settings.solver,
-            *self._entry(problem, (slice(0, None, 1),) * 3, found, settings),
+            entry(problem, zoomed(problem.shape, 1, problem.samples.spacing)),
             smoothness=settings.smoothness,
             tol=settings.tol,
             max_num_iter=settings.max_num_iter,
         )
 
-    def _entry(
-        self, level: Problem, box: Box, found: tuple[Array, Box] | None, settings: Settings
-    ) -> tuple[Array, Array | None]:
-        if found is not None:
-            return carry_over(*found, level, box)
-        return first_guess(level, self.start, settings)
 
-
-def first_guess(problem: Problem, start: Threshold, settings: Settings) -> tuple[Array, Array | None]:
-    """Return the mask to start from, and the sides to fit first if those are fewer than all."""
+def first_guess(problem: Problem, start: Threshold, settings: Settings) -> Array:
+    """Return the mask to start from: what the prompts show, or else the right side of a threshold."""
     if problem.init is not None:
-        return problem.init, None
+        return problem.init
     if problem.seeds is not None and (mask := problem.seeds == OBJECT).any():
-        return mask, None
-    if (
-        problem.box is not None
-        and not (allowed := problem.pinned(namespace(problem.allowed).ones(problem.shape, bool))).all()
-    ):
-        return allowed, None
+        return mask
+    if problem.box is not None and problem.allowed is not None and not problem.allowed.all():
+        return problem.allowed
     mask = start.mask(problem.samples)
     reverse = is_reversed(
         problem, problem.samples.side(mask), settings.foreground, "lab" in settings.features
     )
-    return (~mask if reverse else mask), None
+    return ~mask if reverse else mask
 
 
-def carry_over(side: Array, source: Box, level: Problem, target: Box) -> tuple[Array, Array | None]:
-    """Return the sides found on one lattice as a start on a finer one.
-
-    The solver gets the nearest side everywhere. The model gets only the voxels nearest to those that
-    were seen: stretched, a thin part would claim its surroundings and spoil the first fit.
-    """
-    if side.shape == level.shape:
-        return side > 0, None
-    xp, nearest, seen = namespace(side), [], []
-    for old, new, n_old, n_new in zip(source, target, side.shape, level.shape, strict=True):
-        position = new.start + new.step * np.arange(n_new)
-        nearest.append(xp.asarray(np.clip((position - old.start + old.step // 2) // old.step, 0, n_old - 1)))
-        position = old.start + old.step * np.arange(n_old)
-        seen.append(xp.asarray(np.clip((position - new.start + new.step // 2) // new.step, 0, n_new - 1)))
-    mask = side > 0
+def carry_over(mask: Array, source: Box, shape: tuple[int, ...], target: Box) -> Array:
+    """Return a mask on one lattice as the nearest mask on another, of this shape."""
     for axis in (2, 1, 0):
-        mask = mask.take(nearest[axis], axis)
-    sparse = xp.full(level.shape, IGNORED, np.int8)
-    sparse[xp.ix_(*seen)] = side
-    if level.samples.valid is not None:
-        sparse[~level.samples.valid] = IGNORED
-    return mask, sparse
+        old, new = source[axis], target[axis]
+        nearest = (new.start + new.step * np.arange(shape[axis]) - old.start + old.step // 2) // old.step
+        mask = mask.take(namespace(mask).asarray(nearest.clip(0, mask.shape[axis] - 1)), axis)
+    return mask

@@ -8,97 +8,102 @@ import numpy as np
 
 from .compute import namespace
 from .image import Array
-from .models.filters import correlate
+from .models.filters import blurred
 from .models.gaussian import paint
 from .models.grids import Grid, Patch
+from .models.lpa import fit_polynomial, window_moments
 from .models.moments import cell_moments
 from .recipes import Recipe, number, one_of
 from .samples import Samples, draw
 
+_WAVES = 5  # cosines of the rank that outline a local histogram
+
 
 @dataclass(frozen=True)
 class Threshold(Recipe):
-    """Otsu's threshold on the features' principal component.
+    """A threshold on the features' principal component.
 
     Attributes:
-        of: ``"value"``, or ``"spread"``, the distance from the usual value, for regions of equal mean.
+        of: ``"value"``, or ``"density"``: the way in which local histograms differ most, for regions
+            of equal mean.
         flatten: Subtract the mean in a window of this size first, in voxels of the finest axis.
         blur: Average over a window of this size before the threshold, in voxels of the grid at hand.
     """
 
     of: str = "value"
     flatten: float | None = None
-    blur: float = 0.0
+    blur: float = 1.0
 
     def __post_init__(self) -> None:
         self._set(
-            of=one_of("of", self.of, "value", "spread"),
+            of=one_of("of", self.of, "value", "density"),
             flatten=None if self.flatten is None else number("flatten", self.flatten, above=True),
             blur=number("blur", self.blur),
         )
 
     def mask(self, samples: Samples) -> Array:
         """Return the voxels above the threshold."""
-        field = principal_component(samples)
+        field = principal_component(samples.values, samples.valid)
         if self.flatten is not None:
             field = flattened(field, samples, self.flatten)
-        if self.of == "spread":
-            field = abs(field - np.float32(draw(field[None], samples.valid).mean()))
-        if self.blur:
-            field = blurred(field, samples, self.blur)
-        return field > otsu(draw(field[None], samples.valid)[0], field)
+        fields = field[None] if self.of == "value" else _rank_waves(field, samples.valid)
+        field = principal_component(blurred(fields, samples, self.blur), samples.valid)
+        return field > split_level(draw(field[None], samples.valid, 40_000)[0], field)
 
 
-def principal_component(samples: Samples) -> Array:
-    """Return the features along their direction of most variance."""
-    if samples.channels == 1:
-        return samples.values[0]
-    direction = np.linalg.eigh(np.cov(draw(samples.values, samples.valid), bias=True))[1][:, -1]
+def principal_component(values: Array, valid: Array | None) -> Array:
+    """Return (C, Z, Y, X) values along their direction of most variance."""
+    if len(values) == 1:
+        return values[0]
+    sample = draw(values, valid, 5_000).astype(np.float64)
+    sample -= sample.mean(axis=1, keepdims=True)
+    direction = np.linalg.eigh(np.einsum("in,jn->ij", sample, sample))[1][:, -1]
     direction *= np.sign(direction[np.abs(direction).argmax()])
-    return sum(
-        channel * np.float32(weight) for channel, weight in zip(samples.values, direction, strict=True)
+    return sum(channel * np.float32(weight) for channel, weight in zip(values, direction, strict=True))
+
+
+def _rank_waves(field: Array, valid: Array | None) -> Array:
+    """Return cosines of each voxel's rank. For any histogram they are uncorrelated and equally noisy."""
+    xp = namespace(field)
+    levels = xp.asarray(np.quantile(draw(field[None], valid, 5_000), np.linspace(0, 1, 65)[1:-1]), np.float32)
+    rank = (xp.searchsorted(levels, field, "left") + xp.searchsorted(levels, field, "right")).astype(
+        np.float32
     )
+    return xp.stack([xp.cos((rank + 1) * np.float32(np.pi * k / 128)) for k in range(1, _WAVES + 1)])
 
 
 def flattened(field: Array, samples: Samples, sigma: float) -> Array:
-    """Return a field less its local mean over the valid voxels."""
-    xp, grid = namespace(field), Grid.of(samples, sigma)
-    side = samples.side(xp.ones(field.shape, bool))
-    count, total = grid.blur(
-        cell_moments(field[None], side, grid.cell, grid.whole)[:2, 0], grid.whole, grid.whole
-    )
-    line = xp.stack([-total / xp.maximum(count, np.float32(1e-12)), xp.ones_like(count)])
-    out = xp.empty_like(field)
+    """Return a field less its local plane, which unlike a mean follows a slope out to the border."""
+    xp, grid = namespace(field), Grid.of(samples, sigma, cells_per_sigma=1.2)
+    sums = cell_moments(field[None], samples.side(xp.ones(field.shape, bool)), grid.cell, grid.whole)[:, 0]
+    counts, totals = (window_moments(sums[k], grid, grid.whole, grid.whole, 2 - k) for k in (0, 1))
+    plane = fit_polynomial(counts, totals, 1).mean
+    out, line = xp.empty_like(field), xp.stack([-plane, xp.ones_like(plane)])
     paint(Patch(grid, grid.whole, line), field[None], tuple(slice(0, n) for n in field.shape), out)
     return out
 
 
-def blurred(field: Array, samples: Samples, sigma: float) -> Array:
-    """Return a field under a small Gaussian window, over the valid voxels."""
-    xp = namespace(field)
-    both = (
-        field[None]
-        if samples.valid is None
-        else xp.stack([field * samples.valid, samples.valid.astype(np.float32)])
-    )
-    finest = min(side for side, n in zip(samples.spacing, field.shape, strict=True) if n > 1)
-    for axis, (side, n) in enumerate(zip(samples.spacing, field.shape, strict=True)):
-        if n > 1 and (reach := round(2 * sigma * finest / side)):
-            taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) * side / (sigma * finest)) ** 2)
-            both = correlate(both, axis + 1, taps)
-            weight = np.convolve(np.ones(n), taps)[reach:-reach].reshape(-1, *[1] * (2 - axis))
-            both /= xp.asarray(weight, np.float32)
-    return both[0] if samples.valid is None else both[0] / xp.maximum(both[1], np.float32(1e-6))
+def split_level(sample: Array, field: Array) -> float:
+    """Return a threshold for a field, from a sample of it.
 
-
-def otsu(sample: Array, field: Array) -> float:
-    """Return the threshold that leaves the least variance within two classes (Otsu 1979).
-
-    If the sample holds one value alone, the field's own extremes decide.
+    Otsu's (1979) leaves the least variance within the classes, but halves the noise when one class
+    is rare. It then describes the sample worse than no split does, and the threshold with the shortest
+    description is taken instead (Kittler and Illingworth 1986, with one variance).
     """
     ordered = np.sort(sample)
     if ordered[0] == ordered[-1]:
         return (float(field.min()) + float(field.max())) / 2
-    below, count = np.cumsum(ordered - ordered.mean(dtype=np.float64))[:-1], np.arange(1.0, len(ordered))
-    split = int(np.argmax(below * below / (count * count[::-1])))
-    return (float(ordered[split]) + float(ordered[split + 1])) / 2
+    centred, n = ordered - ordered.mean(dtype=np.float64), len(ordered)
+    # Every split near the ends, and a few hundred between.
+    count = np.unique(np.geomspace(1, n / 2, 400).astype(int))
+    count = np.union1d(count, n - count)
+    below, share = np.cumsum(centred)[count - 1], count / n
+    between = below * below / (count * (n - count)) / centred.var()
+    saving = (
+        share * np.log(share) + (1 - share) * np.log1p(-share) - np.log(np.maximum(1 - between, 1e-12)) / 2
+    )
+    best = int(np.argmax(between))
+    if abs(share[best] - 0.5) < 0.15 and saving[best] < 0 and saving.max() > np.log(n) / n:
+        best = int(np.argmax(saving))
+    low, high = centred[: count[best]].mean(), centred[count[best] :].mean()
+    return float((low + high) / 2 + ordered.mean(dtype=np.float64))

@@ -1,31 +1,188 @@
-"""Settings from the image alone, or from a mask to start from."""
+"""Settings from the image alone, or from a mask to start from.
+
+A few accounts of the image are tried on small views of it, and the one whose mask best explains the
+image's edges is kept (`scores.step_likeness`):
+
+- *even*: one large object, and each region has one mean;
+- *shaded*: one large object, and the means drift;
+- *fine*: many small or thin objects of like contrast on any background, at each of a few sizes;
+- *textured*: one large object that differs in its density, but not in its mean.
+"""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from functools import cache, cached_property
 
-from ..loop import alternate, last
-from ..models import Gaussian
+from ..models import Gaussian, Model, Parzen
+from ..models.windows import sigmas
 from ..problem import Problem
-from ..samples import lattice
-from ..search import STAGE_TOL, CoarseToFine, first_guess
+from ..samples import zoom_for, zoomed
+from ..search import CoarseToFine, Stage
 from ..settings import AUTO, Settings
-from ..solvers import PrimalDual
+from ..smoothness import settled_at_once
 from ..starts import Threshold
-from .smoothness import balanced
+from .scores import off_centre
+from .trials import VIEW, Trial, attempt, busiest
+
+LEAN = 0.3  # real objects vary more than their background, and people draw them wider than half height
+FINE = 7  # the window for small objects, in voxels of the view that resolves them
+CENTRED = 0.7  # what more a large object in the middle of the image is worth against fine ones
+SIMPLER = 0.9  # what the score of a more complex account is worth
+SPECKS = 0.05  # the least smoothness, against the margin: it drops faint specks, and no line
+SURE = 0.9  # a score that ends the survey
+CLEAR = 0.6  # a score that no thresholded random field reaches
 
 
 def resolve(problem: Problem, settings: Settings) -> Settings:
     """Choose the model, smoothness, edges, prior and search, where they are automatic."""
-    settings = settings.filled(
-        model=Gaussian(), edges=None, prior=None, search=CoarseToFine(Threshold(blur=1))
-    )
-    if settings.smoothness == AUTO:
-        small = problem[lattice(problem.shape, 20_000, problem.samples.spacing)]
-        estimator = settings.model.resolved(small.samples).estimator(small.samples)
-        start = first_guess(small, Threshold(blur=1), settings)
-        rounds = alternate(
-            small, estimator, PrimalDual(), *start, smoothness=balanced, tol=STAGE_TOL, max_num_iter=30
+    least, fine = SPECKS, False
+    if problem.previous is not None and problem.init is not None:  # it is where a search would lead
+        settings = settings.filled(search=CoarseToFine())
+    if AUTO in (settings.model, settings.search):
+        survey = _Survey(problem, settings)
+        if settings.model == AUTO:
+            best = survey.best()
+            settings = replace(settings, model=best.stage.model)
+        else:
+            best = survey.best_for(settings.model.resolved(problem.samples))
+        fine = not survey.is_large(best)
+        if best.stage.average and not fine:
+            least = max(
+                best.smoothness * best.stage.zoom, least
+            )  # noise that survives averaging is correlated
+        settings = settings.filled(search=survey.search(best, settings.model))
+    return settings.filled(edges=None, prior=None, smoothness=settled_at_once(least, fine))
+
+
+def _small_objects(zoom: int, sharpen: float = 0.0) -> Gaussian:
+    return Gaussian(float(FINE * zoom), order=0, min_contrast=1, lean=LEAN, sharpen=sharpen)
+
+
+class _Survey:
+    """The accounts of one image, each tried at most once."""
+
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.problem, self.settings, spacing = problem, settings, problem.samples.spacing
+        self.zoom = zoom_for(problem.shape, VIEW, spacing)
+        self.lattice = zoomed(problem.shape, self.zoom, spacing)
+        sides = [n * side for n, side in zip(problem.shape, spacing, strict=True) if n > 1]
+        self.ndim, self.size = len(sides), math.prod(sides) ** (1 / len(sides))
+        self.fine_at = cache(self._fine_at)
+
+    @cached_property
+    def overview(self) -> Problem:
+        return self.problem.averaged(self.lattice)
+
+    def _on_overview(self, start: Threshold, model: Model) -> Trial:
+        return attempt(self.overview, start, Stage(model, self.zoom, average=True), self.settings)
+
+    @cached_property
+    def even(self) -> Trial:
+        return self._on_overview(Threshold(), Gaussian(lean=LEAN))
+
+    @cached_property
+    def shaded(self) -> Trial:
+        model = Gaussian(
+            round(max(self.size / 8, FINE), 1),
+            order=1,
+            min_contrast=None if self.problem.prompted else 0.25,
+            lean=LEAN,
         )
-        settings = replace(settings, smoothness=last(rounds).smoothness)
-    return settings
+        return self._on_overview(Threshold(flatten=round(self.size / 4, 1), blur=1.5), model)
+
+    def textured(self, model: Model) -> Trial:
+        start = Threshold("density", blur=3 if self.ndim < 3 else 1.5)
+        return attempt(self.problem[self.lattice], start, Stage(model, self.zoom), self.settings)
+
+    def _fine_at(self, zoom: int) -> Trial:
+        whole = zoom == self.zoom
+        view = (
+            self.overview
+            if whole
+            else self.problem.averaged(busiest(self.problem, self.overview, self.lattice, zoom))
+        )
+        stage = Stage(_small_objects(zoom), zoom, average=True)
+        return attempt(view, Threshold(flatten=FINE * zoom, blur=0.7), stage, self.settings, whole)
+
+    def fine(self) -> Trial:
+        """Return the account of small objects, with the window of the coarsest zoom that resolves them."""
+        trials = [self.fine_at(self.zoom)]
+        while trials[-1].stage.zoom > 1:
+            trials.append(self.fine_at(-(-trials[-1].stage.zoom // 3)))
+        resolved = [
+            trial for trial in trials[:-1] if trial.solidity(4) > 0.7 and not self.is_large(trial)
+        ] + trials[-1:]
+        best = next(trial for trial in resolved if trial.score >= 0.8 * max(t.score for t in resolved))
+        # Under heavy noise the objects show only in a coarser view.
+        enough = 0.65 * max(trial.score for trial in trials)
+        if best.score < enough:
+            return next(trial for trial in reversed(trials) if trial.score >= enough)
+        if best.stage.zoom > 1:
+            return best
+        # Blur takes more contrast from a line than from a blob.
+        sharpen = round(min(max(13 * (0.65 - best.solidity(8)), 0), 2), 1)
+        return replace(best, stage=replace(best.stage, model=_small_objects(1, sharpen)))
+
+    def is_large(self, trial: Trial) -> bool:
+        """Return whether a trial found an object that the overview resolves well."""
+        return trial.stage.zoom == self.zoom and trial.solidity(8 if self.ndim < 3 else 3) > 0.6
+
+    def _by_means(self) -> Trial:
+        """Return the better of the even and the shaded account; the simpler, if they are close."""
+        return (
+            self.shaded
+            if self.even.score < SURE and SIMPLER * self.shaded.score > self.even.score
+            else self.even
+        )
+
+    def best(self) -> Trial:
+        """Return the best account of all."""
+        best = self._by_means()
+        if best.score < SURE and SIMPLER * self.fine_at(self.zoom).score > best.score:
+            best = self.fine_at(self.zoom)
+        if not self.is_large(best):
+            best = self.fine()
+        elif best.score < SURE:
+            # A lesion under hair and a stain under ink look alike. People centre what they mean, and
+            # what they mean is not the fainter of the two.
+            worth = 1 + CENTRED * max(1 - off_centre(best.side) / 0.3, 0)
+            fine = self.fine()
+            if fine.score * fine.contrast**0.5 > worth * best.score * best.contrast**0.5 / SIMPLER:
+                best = fine
+        if best.score < CLEAR:
+            textured = self.textured(Parzen())
+            if self.is_large(textured) and not textured.by_means and 2 * textured.score > best.score:
+                best = textured
+        return best if best.side is not None else self.even
+
+    def best_for(self, model: Model) -> Trial:
+        """Return the account that is the best start for the caller's model."""
+        sizes = sigmas(model.window, self.problem.samples.millimetres)
+        wide = replace(model, window=None if not sizes else max(sizes[0], FINE * self.zoom, self.size / 8))
+        by_density = isinstance(model, Parzen) or getattr(model, "variance", None) == "separate"
+        best: Trial | None
+        if not sizes:
+            best = self._on_overview(Threshold(), Gaussian() if by_density else model)
+            best = best if self.is_large(best) else None
+        else:
+            best = self._by_means()
+            best = best if self.is_large(best) else None
+        if by_density and (best is None or best.score < CLEAR):
+            textured = self.textured(wide if self.problem.prompted else replace(model, window=None))
+            if self.is_large(textured) and (
+                not textured.by_means or (best is None and self.problem.prompted)
+            ):
+                return textured if best is None or 2 * textured.score > best.score else best
+        if best is None or (sizes and best.score < CLEAR / 2 and not self.problem.prompted):
+            start = Threshold(flatten=sizes[len(sizes) // 3], blur=0.7) if sizes else Threshold()
+            return Trial(start, Stage(model))
+        return best
+
+    def search(self, trial: Trial, model: Model) -> CoarseToFine:
+        """Return the search that repeats a trial and carries it to full size."""
+        if trial.side is None or (trial.stage.zoom == 1 and trial.stage.model == model):
+            # A mask from the caller may be far from the object: the first stage only finds the smoothness.
+            return CoarseToFine(trial.start, (Stage(model),) if self.problem.prompted else ())
+        return CoarseToFine(trial.start, (trial.stage,))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..compute import LANES, kernel, lane, namespace, team, teams
 from ..image import Array
+from ..samples import Samples, neighbours_along
 
 _GROUP = 4  # taps per pass over a row
 _CHUNK = 2048  # elements per row, so that a row stays in the first-level cache
@@ -81,6 +82,24 @@ def correlate(array: Array, axis: int, taps: Array, keep: slice = slice(None)) -
     return xp.ascontiguousarray(out.reshape(*array.shape[:-1], -1)[..., :n][..., keep])
 
 
+def blurred(fields: Array, samples: Samples, sigma: float) -> Array:
+    """Return (C, Z, Y, X) fields under a small Gaussian window, over the valid voxels."""
+    xp, valid = namespace(fields), samples.valid
+    if valid is not None:
+        fields = xp.concatenate([fields * valid, valid[None].astype(np.float32)])
+    finest = min(side for side, n in zip(samples.spacing, samples.shape, strict=True) if n > 1)
+    for axis, (side, n) in enumerate(zip(samples.spacing, samples.shape, strict=True)):
+        if n > 1 and (reach := int(1.9 * sigma * finest / side)):
+            taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) * side / (sigma * finest)) ** 2)
+            fields = correlate(fields, axis + 1, taps / taps.sum())
+            weight = np.convolve(np.ones(n), taps / taps.sum())[reach:-reach]
+            for end in (slice(min(reach, n)), slice(max(n - reach, reach), None)):
+                fields[(slice(None),) * (axis + 1) + (end,)] /= xp.asarray(
+                    weight[end].reshape(-1, *[1] * (2 - axis))
+                )
+    return fields if valid is None else fields[:-1] / xp.maximum(fields[-1], np.float32(1e-6))
+
+
 @kernel
 def _stretch_rows(first: int, last: int, out: Array, source: Array, low: Array, share: Array) -> None:
     step = np.int64(source.shape[1] > 1)
@@ -113,14 +132,32 @@ def interpolate(array: Array, axis: int, positions: Array) -> Array:
     return out.reshape(*array.shape[:-1], -1)
 
 
+def block_means(array: Array, box: tuple[slice, ...]) -> Array:
+    """Return the mean of the block around each voxel of a lattice over the last three axes."""
+    xp = namespace(array)
+    sizes = array.shape[-3:]
+    near = tuple(slice(max(s.start - s.step // 2, 0), s.stop and s.stop + s.step) for s in box)
+    array = xp.ascontiguousarray(array[(..., *near)], np.float32)
+    for axis, (s, part, n) in enumerate(zip(box, near, sizes, strict=True), array.ndim - 3):
+        index = np.arange(n)[s, None] + np.arange(s.step) - s.step // 2 - part.start
+        inside = (index >= 0) & (index < array.shape[axis])
+        index, weights = index.clip(0, array.shape[axis] - 1), inside / inside.sum(axis=1, keepdims=True)
+        if s.step == 1:
+            array = array[(slice(None),) * axis + (slice(len(index)),)]
+        elif axis < array.ndim - 1:
+            array = combine(array, axis, index, weights)
+        else:  # by now the array is small enough to turn
+            array = combine(xp.ascontiguousarray(array.swapaxes(-1, -2)), axis - 1, index, weights).swapaxes(
+                -1, -2
+            )
+    return xp.ascontiguousarray(array)
+
+
 def maximum_filter(array: Array) -> Array:
     """Return the largest value among each element's 3 x 3 x 3 neighbours along the last three axes."""
     xp = namespace(array)
-    for axis in range(array.ndim - 3, array.ndim):
-        if array.shape[axis] > 1:
-            head, tail = ((slice(None),) * axis + (part,) for part in (slice(None, -1), slice(1, None)))
-            pairs = xp.maximum(array[head], array[tail])
-            array = array.copy()
-            array[head] = pairs
-            array[tail] = xp.maximum(array[tail], pairs)
+    for axis in range(3):
+        pairs, array = xp.maximum(*neighbours_along(array, axis)), array.copy()
+        for part in neighbours_along(array, axis):
+            xp.maximum(part, pairs, out=part)
     return array

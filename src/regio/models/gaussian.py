@@ -15,14 +15,15 @@ from ..image import Array
 from ..recipes import number, one_of
 from ..samples import Box, Samples, noise_levels
 from .base import ONE, Estimator, Model
-from .filters import interpolate, maximum_filter, neighbours
+from .filters import blurred, interpolate, maximum_filter, neighbours
 from .grids import Grid, Patch, coordinates, tiled, within
 from .lpa import fit_polynomial, intersect, window_moments
-from .moments import cell_moments, mean_and_variance, nearby_contrast, nearby_moments, region_moments
+from .moments import Nearby, cell_moments, mean_and_variance, nearby_moments, region_moments
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
+FEW = np.float32(3)  # voxels, under which a variance is no estimate either
 LEAST_VARIANCE = 1e-6
 
 
@@ -34,12 +35,17 @@ class Gaussian(Model):
         window: None for one mean per region. For local means, the window's standard deviation in
             voxels of the finest axis, a length such as ``"2mm"``, ``"adaptive"`` or an `Adaptive`.
         order: The order of the local polynomial: 0, 1 or 2. Auto is 0 with no window and 1 with one.
-        variance: ``"shared"`` by both regions and the whole image, or ``"separate"`` for each region
-            and window.
+        variance: ``"shared"`` by both regions, all channels and the whole image, or ``"separate"``
+            for each region, channel and window.
         global_weight: The share of the global estimate that is mixed into the local one.
         min_contrast: If given, the object's local mean differs from the background's by at least this
             share of their typical difference, and in the same direction. This keeps a local model from
             splitting the noise or texture of an empty area.
+        lean: Moves the tie between the regions from halfway toward the mean of the more uniform one,
+            dividing the way between them as their standard deviations to this power. Separate
+            variances act much as 1 does, which takes in a blurred object's whole halo.
+        sharpen: Adds this much of the difference between Gaussian blurs of 1 and 2 voxels to the image,
+            which gives thin lines back the contrast that the optics took.
         exact_gradient: Include how the local estimates move with the contour (Brox and Cremers 2009).
             Needs a fixed window, order 0 and separate variance.
     """
@@ -49,6 +55,8 @@ class Gaussian(Model):
     _: KW_ONLY
     global_weight: float = 0.0
     min_contrast: float | None = None
+    lean: float = 0.0
+    sharpen: float = 0.0
     exact_gradient: bool = False
 
     def __post_init__(self) -> None:
@@ -58,6 +66,8 @@ class Gaussian(Model):
             variance=one_of("variance", self.variance, "shared", "separate"),
             global_weight=number("global_weight", self.global_weight, 0, 1),
             min_contrast=None if self.min_contrast is None else number("min_contrast", self.min_contrast),
+            lean=number("lean", self.lean, 0, 1),
+            sharpen=number("sharpen", self.sharpen),
             exact_gradient=one_of("exact_gradient", self.exact_gradient, True, False),
         )
         fixed = isinstance(self.window, float | str)
@@ -137,19 +147,42 @@ def _global_estimate(totals: Array, shared: bool) -> tuple[Array, Array]:
     """Return the means and variances in the shape that `_coefficients` takes."""
     mean, variance = mean_and_variance(totals)
     if shared:
-        variance = np.sum(variance * totals[0], axis=0, keepdims=True) / totals[0].sum(axis=0)
+        variance = np.full((1, mean.shape[1]), np.average(variance, weights=totals[0]))
     return mean.T[..., None, None, None], _floored(variance).T[..., None, None, None]
+
+
+def _sharpened(samples: Samples, amount: float) -> Samples:
+    if not amount:
+        return samples
+    detail = blurred(samples.values, samples, 1.1)
+    detail -= blurred(detail, samples, 1.7)
+    detail *= np.float32(amount)
+    detail += samples.values
+    return replace(samples, values=detail)
+
+
+def _leaning(mean: Array, totals: Array, lean: float) -> Array:
+    """Shift both means so that they tie where `Gaussian.lean` says."""
+    if not lean:
+        return mean
+    variance = mean_and_variance(totals)[1].sum(axis=1) + LEAST_VARIANCE
+    weight = np.maximum(variance, 1e-2 * variance.max()) ** (lean / 2)
+    return mean + np.float32(weight[1] / weight.sum() - 0.5) * (mean[:, :1] - mean[:, 1:])
 
 
 @dataclass(frozen=True)
 class _GlobalGaussian(Estimator):
     model: Gaussian
 
+    def encode(self, samples: Samples) -> Samples:
+        return _sharpened(samples, self.model.sharpen)
+
     def totals(self, samples: Samples, side: Array) -> Array:
         return region_moments(samples.values, side)
 
     def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
-        factors = _coefficients(*_global_estimate(totals, self.model.variance == "shared"))
+        mean, variance = _global_estimate(totals, self.model.variance == "shared")
+        factors = _coefficients(_leaning(mean, totals, self.model.lean), variance)
         grid = Grid(samples.shape, samples.shape, (1, 1, 1))
         patch = Patch(grid, grid.whole, namespace(out).asarray(factors, np.float32))
         paint(patch, samples.values, tuple(slice(0, n) for n in samples.shape), out)
@@ -167,6 +200,9 @@ class LocalGaussian(Estimator):
         too_small = np.less(self.sigmas[:-1], in_voxels(least or 0, samples.millimetres))
         self.least_index = int(np.count_nonzero(too_small))
 
+    def encode(self, samples: Samples) -> Samples:
+        return _sharpened(samples, self.model.sharpen)
+
     def totals(self, samples: Samples, side: Array) -> Array:
         width = 2 * min(self.sigmas[0], max(samples.shape) / 4)
         cell = tuple(
@@ -179,7 +215,7 @@ class LocalGaussian(Estimator):
             grid, box, _ = patches[0]
             fields = self._best(patches) if self.adaptive else patches[0].fields
             mean, variance = self._completed(fields, totals)
-            factors = _coefficients(mean, variance)
+            factors = _coefficients(_leaning(mean, totals, self.model.lean), variance)
             if self.model.exact_gradient:
                 keep = grid.cover(voxels)
                 sums = cell_moments(samples.values, side, grid.cell, box)
@@ -272,33 +308,42 @@ class LocalGaussian(Estimator):
             xp.asarray(a, np.float32) for a in _global_estimate(totals, self.shared)
         )
         support, mean = xp.maximum(fields[0], np.float32(1e-12)), fields[1 : 1 + channels]
-        contrast = nearby_contrast(totals)
-        pooled = _floored(totals[4, 1] / np.maximum(totals[4, 0], 1))
-        step, noise, direction = (
-            xp.asarray(a, np.float32)[:, None, None, None]
-            for a in (contrast, pooled, contrast / pooled / max(float(contrast**2 @ (1 / pooled)), 1e-30))
-        )
+        nearby = Nearby(totals)
+        step = _usual_contrast(nearby, mean)
 
         # An absent region is the other one plus the usual contrast, which follows the shading.
         share = support / (support[0] + support[1])
-        trust = xp.minimum(share / ABSENT, 1)
+        trust = xp.minimum(xp.minimum(share / ABSENT, support / (FEW / 4)), 1)
         difference = mean[:, 0] - mean[:, 1]
         missing = (step - difference) * (1 - trust[0] * trust[1])
         if model.min_contrast is not None:
-            along = ((difference + missing) * direction).sum(axis=0)
+            along = ((difference + missing) * step).sum(axis=0) / (
+                (step * step).sum(axis=0) + np.float32(1e-30)
+            )
             missing += step * xp.maximum(np.float32(model.min_contrast) - along, 0)
         mean = xp.stack([mean[:, 0] + missing * share[1], mean[:, 1] - missing * share[0]], axis=1)
 
-        variance = noise[:, None]
+        variance = xp.full((channels, 1, 1, 1, 1), nearby.variance + LEAST_VARIANCE, np.float32)
         if not self.shared:
             local = xp.maximum(fields[1 + channels : 1 + 2 * channels], np.float32(1e-2) * variance)
-            variance = global_variance + trust * (local - global_variance)
+            variance = global_variance + xp.minimum(trust, support / FEW) * (local - global_variance)
         if weight := np.float32(model.global_weight):
             mean, variance = (
                 mean + weight * (global_mean - mean),
                 variance + weight * (global_variance - variance),
             )
         return mean, variance
+
+
+def _usual_contrast(nearby: Nearby, mean: Array) -> Array:
+    """Return the contrast to expect at each cell, from the larger region's level there."""
+    xp, larger = namespace(mean), int(nearby.sums[0, 1, 0] > nearby.sums[0, 0, 0])
+    contrast = nearby.contrast
+    slope = nearby.gain(larger) * contrast / max(float(contrast @ contrast), 1e-30)
+    level, slope, contrast = (
+        xp.asarray(a, np.float32)[:, None, None, None] for a in (nearby.means[larger], slope, contrast)
+    )
+    return contrast * xp.clip(1 + (slope * (mean[:, larger] - level)).sum(axis=0), 0.5, 1.5)
 
 
 def _drift(sums: Array, count: Array, mean: Array, variance: Array) -> Array:

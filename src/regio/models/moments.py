@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
@@ -80,31 +82,52 @@ def cell_moments(values: Array, side: Array, cell: tuple[int, ...], box: Box) ->
 
 
 def nearby_moments(values: Array, side: Array, cell: tuple[int, ...]) -> Array:
-    """Return sums that compare the regions within cells, where shading cancels; (5, 2, C) in all.
-
-    The first three rows are `region_moments`. The fourth holds the weight and weighted sum of the
-    cells' contrasts, object minus background. The fifth holds the degrees of freedom and the sum of
-    squares about each region's mean in each cell.
-    """
+    """Return sums that compare the regions within cells, where shading cancels; `Nearby` reads them."""
     xp, channels = namespace(side), len(values)
-    sums = cell_moments(
-        values, side, cell, tuple(slice(0, -(-n // c)) for n, c in zip(side.shape, cell, strict=True))
-    )
-    sums = sums.reshape(len(sums), 2, -1)
+    box = tuple(slice(0, -(-n // c)) for n, c in zip(side.shape, cell, strict=True))
+    sums = cell_moments(values, side, cell, box).reshape(1 + 2 * channels, 2, -1)
     count, total = sums[0], sums[1 : 1 + channels]
     mean = total / xp.maximum(count, np.float32(1e-20))
     weight = count[0] * count[1] / xp.maximum(count[0] + count[1], np.float32(1e-20))
-    whole = to_host(sums.sum(axis=2, dtype=np.float64))
-    out = np.empty((5, 2, channels))
-    out[0], out[1], out[2] = whole[0][:, None], whole[1 : 1 + channels].T, whole[1 + channels :].T
-    out[3, 0] = float(weight.sum(dtype=np.float64))
-    out[3, 1] = to_host((weight * (mean[:, 0] - mean[:, 1])).sum(axis=1, dtype=np.float64))
-    out[4, 0] = whole[0].sum() - float(xp.minimum(count, 1).sum(dtype=np.float64))
-    out[4, 1] = out[2].sum(axis=0) - to_host((mean * total).sum(axis=(1, 2), dtype=np.float64))
+
+    def over_cells(array: Array) -> Array:
+        return to_host(array.sum(axis=-1, dtype=np.float64)).T
+
+    out, whole, weighted = np.empty((7, 2, channels)), over_cells(sums), weight * mean
+    out[0], out[1], out[2] = whole[:, :1], whole[:, 1 : 1 + channels], whole[:, 1 + channels :]
+    out[3], out[4] = over_cells(weighted), over_cells(weighted * mean)
+    out[5, 0], out[5, 1] = over_cells(weight), over_cells(weighted[:, 0] * mean[:, 1])
+    out[6, 0] = whole[:, 0].sum() - over_cells(xp.minimum(count, 1)).sum()
+    out[6, 1] = (out[2] - over_cells(mean * total)).sum(axis=0)
     return out
 
 
-def nearby_contrast(moments: Array) -> Array:
-    """Return object minus background from `nearby_moments`: within cells, if any holds both."""
-    mean, _ = mean_and_variance(moments)
-    return moments[3, 1] / moments[3, 0] if moments[3, 0, 0] > 0 else mean[0] - mean[1]
+@dataclass(frozen=True)
+class Nearby:
+    """What `nearby_moments` says. Its first three rows are `region_moments`."""
+
+    sums: Array
+
+    @property
+    def means(self) -> Array:
+        """Both regions' means, (2, C), over the cells that hold both, if any does."""
+        return self.sums[3] / self.sums[5, 0] if self.sums[5, 0, 0] > 0 else mean_and_variance(self.sums)[0]
+
+    @property
+    def contrast(self) -> Array:
+        """The object's mean less that of the background beside it."""
+        return self.means[0] - self.means[1]
+
+    @property
+    def variance(self) -> float:
+        """The variance about each region's mean in each cell."""
+        return max(float(self.sums[6, 1].mean() / max(self.sums[6, 0, 0], 1)), 0.0)
+
+    def gain(self, region: int) -> Array:
+        """Return by how much the contrast grows with a region's level, as it does under uneven light."""
+        weight, means = max(self.sums[5, 0, 0], 1e-30), self.means
+        spread = self.sums[4, region] / weight - means[region] ** 2
+        together = self.sums[5, 1] / weight - means[0] * means[1]
+        # Levels that vary by less than a fifth of the contrast are no evidence of shading.
+        slope = (together - spread) / (spread + 0.04 * (self.contrast @ self.contrast) + 1e-30)
+        return slope if region else -slope

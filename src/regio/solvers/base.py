@@ -37,6 +37,10 @@ class SolverState(Protocol):
 class Solver(Recipe, ABC):
     """The settings of a solver."""
 
+    def rough(self) -> Solver:
+        """Return a quicker version, for a result that will be refined."""
+        return self
+
     @abstractmethod
     def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> SolverState:
         """Begin from a (Z, Y, X) mask. Area is counted in faces of the finest side of `spacing`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -30,6 +30,9 @@ class _Convex(Solver):
     @abstractmethod
     def primal_rate(self, norm: float) -> float:
         """Return the primal step for a smoothness of 1, given the norm of the gradient."""
+
+    def rough(self) -> Solver:
+        return replace(self, gap=max(self.gap, 0.01), max_steps=min(self.max_steps, 160))
 
     def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> _State:
         return _State(self, mask, spacing, edges)

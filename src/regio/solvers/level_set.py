@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..compute import host_kernel, inline, on_gpu
 from ..errors import InputError
 from ..image import Array
-from ..recipes import whole
+from ..recipes import number, whole
 from .base import FIXED, Outcome, Solver
 
 FAR = 3.0  # phi is a signed distance up to here, positive inside, in units of the coarsest voxel side
@@ -23,12 +23,18 @@ class LevelSet(Solver):
     Attributes:
         rounds: The most rounds between two model updates. A round moves the boundary by up to two
             voxels, then makes the level set a distance again.
+        blur: Smooth the competition over this many voxels, so that single voxels of noise cannot pin
+            the boundary. The stages before the last use at least 2.
     """
 
     rounds: int = 60
+    blur: float = 0.0
 
     def __post_init__(self) -> None:
-        self._set(rounds=whole("rounds", self.rounds, 1))
+        self._set(rounds=whole("rounds", self.rounds, 1), blur=number("blur", self.blur))
+
+    def rough(self) -> Solver:
+        return replace(self, blur=max(self.blur, 2.0))
 
     def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> _State:
         if on_gpu(mask):
@@ -60,6 +66,13 @@ class _State:
         if self.band is None:
             self.phi[pinned] = -np.sign(cost[pinned]) * self.far
             self.band = _redistance(phi, np.arange(phi.size), shape, self.per, self.far)
+        speed = cost
+        if self.solver.blur:
+            from scipy.ndimage import gaussian_filter
+
+            speed = np.where(
+                pinned, cost, gaussian_filter(cost.clip(-FASTEST, FASTEST), self.solver.blur * self.per)
+            )
         # The limits of an explicit step: diffusion along the surface, and half a voxel of travel.
         stiffness = 2 * smoothness * float(self.edges.max()) * float(self.per @ self.per)
         dt = min(1 / max(stiffness, 1e-9), 0.5 / FASTEST)
@@ -67,7 +80,7 @@ class _State:
         settled = False
         for _ in range(self.solver.rounds):
             band, before = self.band, phi[self.band] > 0
-            _evolve(phi, band, cost.ravel(), self.edges.ravel(), shape, self.per, smoothness, dt, steps)
+            _evolve(phi, band, speed.ravel(), self.edges.ravel(), shape, self.per, smoothness, dt, steps)
             self.band = _redistance(phi, band, shape, self.per, self.far)
             if settled := int(np.count_nonzero(before != (phi[band] > 0))) <= 5e-4 * len(band):
                 break

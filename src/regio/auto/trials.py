@@ -1,0 +1,103 @@
+"""Trying a model on a small view of the image."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..compute import namespace
+from ..image import Array
+from ..models import Parzen
+from ..models.filters import block_means
+from ..models.moments import mean_and_variance, region_moments
+from ..polarity import border_share
+from ..problem import Problem
+from ..result import StopReason
+from ..samples import Box, zoomed
+from ..search import Stage, first_guess
+from ..settings import Settings
+from ..solvers import PrimalDual
+from ..starts import Threshold
+from .scores import solidity, step_likeness
+
+VIEW = 20_000  # voxels
+ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a stage made of a view.
+
+    Attributes:
+        start: Where it began.
+        stage: What ran.
+        side: The mask that it found; None if one region took all.
+        score: `step_likeness`, less for an object that holds much of the border.
+        contrast: The distance between the regions' mean features.
+        by_means: Whether the regions' means alone tell them apart.
+        smoothness: The last round's, in faces of the view, against the margin of r.
+    """
+
+    start: Threshold
+    stage: Stage
+    side: Array | None = None
+    score: float = 0.0
+    contrast: float = 0.0
+    by_means: bool = True
+    smoothness: float = 0.0
+
+    def solidity(self, width: int) -> float:
+        """Return the `solidity` of the mask."""
+        return 0.0 if self.side is None else solidity(self.side, width)
+
+
+def attempt(view: Problem, start: Threshold, stage: Stage, settings: Settings, whole: bool = True) -> Trial:
+    """Run a stage on its view, which is the `whole` image or a part of it, and judge the mask."""
+    final = stage.run(view, PrimalDual(), first_guess(view, start, settings), ROUNDS)
+    if final.stop == StopReason.ONE_REGION or final.contest is None:
+        return Trial(start, stage)
+    side, samples = final.side, view.samples
+    moments = region_moments(samples.values, side)
+    mean, variance = mean_and_variance(moments)
+    step, by_means = mean[0] - mean[1], True
+    if isinstance(stage.model, Parzen):  # the regions may differ in no mean but that of r
+        estimator = replace(stage.model, window=None).resolved(samples).estimator(samples)
+        codes, field = estimator.encode(samples), namespace(side).empty(side.shape, np.float32)
+        estimator.cost(codes, side, estimator.totals(codes, side), field)
+        separation = math.sqrt(np.sum(step**2 / (np.average(variance, 0, moments[0]) + 1e-12)))
+        by_means = separation > min(0.8, 0.5 * final.contest.margin / max(final.contest.noise, 1e-30))
+    else:
+        field = sum(channel * np.float32(part) for channel, part in zip(samples.values, step, strict=True))
+    score = step_likeness(field, side)
+    if not view.prompted:
+        # A part's own border says little, so its share of the area stands in.
+        share = border_share(side) if whole else moments[0, 0, 0] / moments[0, :, 0].sum()
+        score *= max(share, 1 - share)
+    smoothness = (
+        final.smoothness * final.contest.scale / max(final.contest.margin, final.contest.noise, 1e-30)
+    )
+    return Trial(start, stage, side, score, float(np.linalg.norm(step)), by_means, smoothness)
+
+
+def busiest(problem: Problem, overview: Problem, lattice: Box, zoom: int) -> Box:
+    """Return a lattice of about VIEW voxels at this zoom, where the overview hides most detail."""
+    steps = [axis.step for axis in zoomed(problem.shape, zoom, problem.samples.spacing)]
+    sizes, left = [0, 0, 0], float(VIEW)
+    for rank, axis in enumerate(sorted(range(3), key=lambda a: problem.shape[a] // steps[a])):
+        count = min(problem.shape[axis] // steps[axis], math.ceil(left ** (1 / (3 - rank))))
+        sizes[axis], left = count * steps[axis], left / count
+
+    sampled = problem.samples[lattice]
+    detail = abs(sampled.values - overview.samples.values).sum(axis=0)
+    detail = detail if sampled.valid is None else detail * sampled.valid
+    blocks = [max(1, size // axis.step) for size, axis in zip(sizes, lattice, strict=True)]
+    busy = block_means(detail, tuple(slice(block // 2, None, block) for block in blocks))
+    places = zip(
+        np.unravel_index(int(busy.argmax()), busy.shape), blocks, lattice, problem.shape, sizes, strict=True
+    )
+    starts = (min(int(i) * block * axis.step, n - size) for i, block, axis, n, size in places)
+    return tuple(
+        slice(s + step // 2, s + size, step) for s, size, step in zip(starts, sizes, steps, strict=True)
+    )
