@@ -1,0 +1,140 @@
+"""The CUDA path, as far as a machine with no GPU can check it."""
+
+import gc
+import importlib.util
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from gpu import imitation
+from synthetic import ball, coloured, dice, noisy, shaded
+
+import regio
+from regio import Adaptive, Gaussian, InputError, Parzen
+from regio.compute.kernels import Kernel
+
+FLAT, VOLUME, PHOTO = shaded((150, 170))[0], noisy((30, 36, 40))[0], coloured((160, 180))[0]
+
+
+def strokes(shape):
+    return (ball(shape, 0.47, 0.06) + 2 * ball(shape, 0.1, 0.06)).astype(np.uint8)
+
+
+CASES = {
+    "auto": (FLAT, {}),
+    "auto-volume": (VOLUME, {"fill_holes": True, "min_size": 5}),
+    "auto-colour": (PHOTO, {}),
+    "auto-16-bit": ((FLAT * 1000 + 500).astype(np.uint16), {"roi": ball(FLAT.shape, 0.5, 0.49)}),
+    "box": (PHOTO, {"box": np.s_[20:135, 20:150]}),
+    "strokes": (PHOTO, {"seeds": strokes((160, 180))}),
+    "strokes-volume": (VOLUME, {"seeds": strokes(VOLUME.shape), "spacing": (2, 1, 1)}),
+    "split": (
+        VOLUME,
+        {"model": Gaussian(variance="separate"), "solver": "split", "edges": np.ones(VOLUME.shape)},
+    ),
+    "exact-gradient": (FLAT, {"model": Gaussian(12, 0, "separate", exact_gradient=True), "solver": "split"}),
+    "adaptive": (VOLUME, {"model": Gaussian(Adaptive(order=2)), "prior": np.zeros(VOLUME.shape)}),
+    "parzen": (PHOTO, {"model": Parzen(loss="l2"), "init": ball((160, 180), 0.4, 0.2)}),
+    "local-parzen": (VOLUME, {"model": Parzen(8), "intensity_range": (-1, None)}),
+    "adaptive-parzen": (PHOTO, {"model": Parzen("adaptive")}),
+}
+
+
+@pytest.fixture(scope="module")
+def real_cupy():
+    return importlib.import_module("cupy") if importlib.util.find_spec("cupy") else None
+
+
+@pytest.fixture
+def cupy(real_cupy, monkeypatch):
+    for name, module in imitation.modules(real_cupy).items():
+        monkeypatch.setitem(sys.modules, name, module)
+    return sys.modules["cupy"]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_device_arrays_give_the_cpus_mask_and_stay_on_the_device(cupy, case):
+    image, arguments = CASES[case]
+    steps = regio.iterate(cupy.asarray(image), tol=0, max_num_iter=4, **arguments)
+    step = next(steps)
+    imitation.downloads.clear()
+    for step in steps:  # noqa: B007
+        pass
+    assert isinstance(step.mask, cupy.ndarray) and isinstance(step.result().labels, cupy.ndarray)
+    assert (
+        max(imitation.downloads, default=0) < step.mask.size or case == "parzen"
+    )  # whose histogram is as large
+    assert dice(step.mask.get(), regio.segment(image, tol=0, max_num_iter=4, **arguments).mask) >= 0.999
+
+
+def test_a_host_array_comes_back_to_the_host(cupy):
+    before = len(imitation.downloads)
+    assert isinstance(regio.segment(VOLUME, device="cuda").mask, np.ndarray)
+    assert len(imitation.downloads) > before
+
+
+def test_scales_and_competition(cupy):
+    mask = ball(FLAT.shape)
+    for call in (regio.select_scales, lambda *arrays: regio.competition(*arrays, Parzen(9))):
+        assert (
+            np.isclose(call(cupy.asarray(FLAT), cupy.asarray(mask)).get(), call(FLAT, mask), atol=1e-3).mean()
+            > 0.999
+        )
+
+
+def test_what_cannot_run_says_what_to_do(cupy, monkeypatch):
+    with pytest.raises(InputError, match="CPU only"):
+        regio.segment(VOLUME, device="cuda", solver="level-set")
+    monkeypatch.setattr(
+        cupy, "empty", mock.Mock(side_effect=imitation.OutOfMemoryError("8 GB")), raising=False
+    )
+    with pytest.raises(InputError, match="chunked path"):
+        regio.segment(VOLUME, device="cuda")
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(InputError, match=r"regio\[gpu\]"):
+        regio.segment(VOLUME, device="cuda")
+
+
+def test_nvrtc_compiles_every_kernel(real_cupy):
+    if real_cupy is None:
+        pytest.skip("needs CuPy and NVRTC: install regio[nvrtc]")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, module in imitation.modules(real_cupy).items():
+            patch.setitem(sys.modules, name, module)
+        for image, arguments in CASES.values():
+            regio.segment(image, device="cuda", max_num_iter=1, **arguments)
+    launched = {kernel.function for kernel, _ in imitation.launches}
+    defined = {found.function for found in gc.get_objects() if type(found) is Kernel}
+    assert {function.__name__ for function in defined - launched} == {"sweep_bands"}  # the CPU's schedule
+
+    for kernel, types in imitation.launches:
+        assert compile_for_h100(real_cupy, kernel, types), kernel.function.__name__
+
+
+def compile_for_h100(cupy, kernel, types):
+    """Go through CuPy's private transpiler, since its public way needs a device."""
+    from cupy_backends.cuda.libs import nvrtc
+    from cupyx.jit import _compile, _cuda_types
+
+    from regio.compute.cuda import translate
+
+    signature = tuple(
+        _cuda_types.CArray(*kind, True) if isinstance(kind, tuple) else _cuda_types.Scalar(np.dtype(kind))
+        for kind in (int, int, *types)
+    )
+    raw = translate(kernel)
+    source = _compile.transpile(
+        raw._func, ['extern "C"', "__global__"], raw._mode, signature, _cuda_types.void
+    )
+    include = Path(cupy.__file__).parent / "_core/include"
+    folders = [include, *(include / "cupy/_cccl").iterdir(), *include.parents[2].glob("nvidia/*/include")]
+    headers = "".join(f"#include <cupy/{name}.cuh>\n" for name in ("complex", "carray", "atomics"))
+    program = nvrtc.createProgram(headers + source.code, "kernel.cu", (), ())
+    options = ["-DCUPY_JIT_MODE", "--std=c++17", "-arch=sm_90", "--device-as-default-execution-space"]
+    try:
+        nvrtc.compileProgram(program, [*options, *(f"-I{folder}" for folder in folders)])
+    except nvrtc.NVRTCError:
+        pytest.fail(f"{kernel.function.__name__}: {nvrtc.getProgramLog(program)}")
+    return nvrtc.getCUBIN(program)

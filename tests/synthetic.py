@@ -1,0 +1,34 @@
+"""Small scenes with known truth, and Dice."""
+
+import numpy as np
+
+
+def dice(a, b):
+    return 2 * np.count_nonzero(a & b) / (np.count_nonzero(a) + np.count_nonzero(b))
+
+
+def ball(shape, centre=0.47, radius=0.3):
+    """An ellipsoid, in shares of each side."""
+    axes = np.ix_(*(np.linspace(0, 1, n) for n in shape))
+    offsets = [x - c for x, c in zip(axes, np.broadcast_to(centre, len(shape)), strict=True)]
+    return sum(offset**2 for offset in offsets) < radius**2
+
+
+def noisy(shape, sigma=0.3, seed=0):
+    truth = ball(shape) | ball(shape, 0.68, 0.17)
+    return (truth + np.random.default_rng(seed).normal(0, sigma, shape)).astype(np.float32), truth
+
+
+def shaded(shape, sigma=0.08, seed=0):
+    """A ramp three times as high as the object's contrast."""
+    image, truth = noisy(shape, 2 * sigma, seed)
+    return image / 2 + np.linspace(0, 1.5, shape[-1], dtype=np.float32), truth
+
+
+def coloured(shape, seed=0):
+    """A red object on a green background of about the same lightness."""
+    truth = ball(shape)
+    clean = np.where(truth[..., None], (190, 90, 80), (80, 140, 80))
+    return (clean + np.random.default_rng(seed).normal(0, 18, clean.shape)).clip(0, 255).astype(
+        np.uint8
+    ), truth
