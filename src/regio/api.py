@@ -14,7 +14,7 @@ from .compute.arrays import load_cupy
 from .errors import InputError
 from .features import KINDS, build_features, natural_kind
 from .image import Array, Image
-from .inputs import Layout, as_image, channels_first, valid_voxels
+from .inputs import Layout, as_image, channels_first, is_lazy, valid_voxels
 from .job import Job, placed
 from .models import Adaptive, Gaussian, Model
 from .models.gaussian import LocalGaussian
@@ -112,13 +112,19 @@ def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
     workers = None if workers is None else whole("workers", workers, 1)
 
     checked = as_image(image, given.pop("channel_axis", AUTO), given.get("spacing"))
-    xp = _namespace_for(checked.array, given.pop("device", AUTO))
+    device = one_of("device", given.pop("device", AUTO), AUTO, "cpu", "cuda")
     arrays = {name: given.pop(name, None) for name in ("seeds", "init", "roi")}
     arrays |= {name: given[name] for name in ("edges", "prior") if is_array(given.get(name))}
     settings = Settings.checked(**given)
     if settings.spacing is not None:
         settings = replace(settings, spacing=checked.spacing)
-    job = _guarded(workers, Job.of, checked, settings, arrays, previous, xp)
+    if is_lazy(checked.array):
+        from .chunked import ChunkedJob, namespace_for
+
+        begin, xp = ChunkedJob.of, namespace_for(checked, settings, device, workers)
+    else:
+        begin, xp = Job.of, _namespace_for(checked.array, device)
+    job = _guarded(workers, begin, checked, settings, arrays, previous, xp)
     return _watched(job.steps(), workers, callback)
 
 
@@ -146,7 +152,6 @@ def _guarded(workers: int | None, work: Callable[..., Any], *arguments: Any) -> 
 
 
 def _namespace_for(array: Array, device: str) -> Any:
-    device = one_of("device", device, AUTO, "cpu", "cuda")
     return namespace(array) if device == AUTO else np if device == "cpu" else load_cupy()
 
 

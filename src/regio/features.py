@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from .compute import LANES, inline, kernel, lane, namespace, team, teams
+from .compute import LANES, inline, kernel, lane, namespace, pointwise, stored, streamable, team, teams
 from .errors import InputError
 from .image import Array
+from .models.filters import correlate
 from .samples import Samples, draw
 
 KINDS = ("raw", "standardised", "lab", "lab+texture")
@@ -38,14 +39,14 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
             len(values) == 3 and values.dtype.kind == "f" and not (abs(values - 0.5) > 0.5).any()
         ):
             raise InputError(f"The features {kind!r} need an RGB image. Use 'auto' or 'raw' for this one.")
-        values = to_lab(values)
+        values = stored(pointwise(to_lab, values))
+        if kind == "lab+texture":
+            values = _with_texture(values, valid)
     sample = draw(values, valid).astype(np.float64)
-    xp = namespace(values)
-    out = xp.empty(values.shape, np.float32)
-    scaling = [_scale(*channel, valid, robust) for channel in zip(values, sample, out, strict=True)]
-    zeros, units = (tuple(part) for part in zip(*scaling, strict=True))
+    scaled = [_scale(*channel, valid, robust) for channel in zip(values, sample, strict=True)]
+    channels, zeros, units = (tuple(part) for part in zip(*scaled, strict=True))
     if kind.startswith("lab"):  # distances in Lab mean something, so its channels share one scale
-        for channel, unit in zip(out, units, strict=True):
+        for channel, unit in zip(channels, units, strict=True):
             channel *= np.float32(unit / max(units))
         units = (max(units),) * len(units)
     if kind == "standardised":
@@ -54,6 +55,7 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
             float(zero - row.mean()) / s for zero, row, s in zip(zeros, sample, spreads, strict=True)
         )
         units = tuple(unit / spread for unit, spread in zip(units, spreads, strict=True))
+    out = channels[0][None] if len(channels) == 1 else namespace(values).stack(channels)
     return Samples(out, valid, units=tuple(unit or 1.0 for unit in units), zeros=zeros)
 
 
@@ -64,33 +66,44 @@ def _rescale(first: int, last: int, out: Array, values: Array, centre: float, fa
             out[row, x] = np.float32((np.float64(values[row, x]) - centre) * factor)
 
 
-def _scale(
-    values: Array, sample: Array, out: Array, valid: Array | None, robust: bool
-) -> tuple[float, float]:
-    """Write one channel with a range near 1. Return its centre and range; a flat channel's range is 0."""
+def _rescaled(centre: float, factor: float, values: Array) -> Array:
+    xp = namespace(values)
+    if values.dtype.kind == "b" or values.dtype.char in "eg":
+        values = values.astype(np.float64 if values.dtype.char == "g" else np.float32)
+    rows = xp.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    out = xp.empty(rows.shape, np.float32)
+    _rescale(len(rows), out, rows, np.float64(centre), np.float64(factor))
+    return out.reshape(values.shape)
+
+
+def _scale(values: Array, sample: Array, valid: Array | None, robust: bool) -> tuple[Array, float, float]:
+    """Return one channel with a range near 1, and its former centre and range, which is 0 if it is flat."""
     xp = namespace(values)
     sample = np.sort(sample)
     low, high = float(sample[int(_TAIL * len(sample))]), float(sample[-1 - int(_TAIL * len(sample))])
     if low == high:
-        present = values if valid is None else values[valid]
+        present = values if valid is None else xp.where(valid, values, low)
         low, high = float(present.min()), float(present.max())
     centre, span = low / 2 + high / 2, high - low
-    if values.dtype.kind == "b" or values.dtype.char in "eg":
-        values = values.astype(np.float64 if values.dtype.char == "g" else np.float32)
-    rows = xp.ascontiguousarray(values).reshape(-1, values.shape[-1])
-    _rescale(
-        len(rows), out.reshape(rows.shape), rows, np.float64(centre), np.float64(1 / span if span else 0)
-    )
+    out = pointwise(partial(_rescaled, centre, 1 / span if span else 0), values)
     if valid is not None:
         xp.copyto(out, 0, where=~valid)
     if robust and max(-float(out.min()), float(out.max())) > _FAR:
         # Rare values count if they fill two voxels along every axis, as a small object does.
-        low, high = min(-_FAR, _solid(out, xp.maximum).min()), max(_FAR, _solid(out, xp.minimum).max())
-        xp.clip(out, float(low), float(high), out=out)
-        shrink = float(high - low) / (2 * _FAR)
+        low, high = solid_range(out)
+        low, high = min(-_FAR, low), max(_FAR, high)
+        xp.clip(out, low, high, out=out)
+        shrink = (high - low) / (2 * _FAR)
         out /= np.float32(shrink)
         span *= shrink
-    return centre, span
+    return out, centre, span
+
+
+@streamable
+def solid_range(values: Array) -> tuple[float, float]:
+    """Return the least and the greatest level that two voxels along every axis all reach."""
+    xp = namespace(values)
+    return float(_solid(values, xp.maximum).min()), float(_solid(values, xp.minimum).max())
 
 
 def _solid(values: Array, extreme: Any) -> Array:
@@ -100,6 +113,34 @@ def _solid(values: Array, extreme: Any) -> Array:
                 *(values[(slice(None),) * axis + (part,)] for part in (slice(1, None), slice(-1)))
             )
     return values
+
+
+def _with_texture(lab: Array, valid: Array | None) -> Array:
+    """Return L / 2, a, b and the logarithm of the local RMS of L's detail.
+
+    Lightness counts half, as shading changes it within one surface.
+    """
+    xp, light = namespace(lab), lab[0]
+    detail = light - smoothed_in_plane(light, K["t1"])
+    if valid is not None:
+        detail *= valid
+    roughness = xp.log(xp.sqrt(smoothed_in_plane(detail * detail, K["t2"])) + np.float32(0.5))
+    return xp.stack([light * np.float32(K["Lw"]), lab[1], lab[2], roughness * np.float32(K["tex"])])
+
+
+K = dict(t1=1.5, t2=3.0, Lw=0.4, tex=8.0)
+
+
+@streamable
+def smoothed_in_plane(field: Array, sigma: float) -> Array:
+    """Return a field under a Gaussian window, within each plane."""
+    reach = round(2 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    for axis in (1, 2):
+        field = correlate(field, axis, taps)
+        weight = np.convolve(np.ones(field.shape[axis]), taps)[reach:-reach].reshape(-1, *[1] * (2 - axis))
+        field *= namespace(field).asarray(1 / weight, np.float32)
+    return field
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .compute import namespace, on_gpu, to_device
+from .compute import namespace, on_gpu, pointwise, stored, to_device
 from .errors import InputError
 from .image import Array, Image
 from .recipes import number
@@ -120,7 +120,7 @@ class Layout:
                 f"`{name}` has the shape {array.shape}, but the image's spatial shape is {self.shape}. "
                 "Give one value for each voxel."
             )
-        return to_device(array, xp).reshape(self.grid)
+        return to_device(array.reshape(self.grid), xp)
 
     def box(self, box: Any) -> tuple[tuple[int, int], ...]:
         """Return a box, of slices or of (start, stop) pairs, as pairs within the image."""
@@ -153,11 +153,11 @@ def _with_flat_axes(slices: list[slice], shape: tuple[int, ...]) -> list[slice]:
 def channels_first(image: Image, xp: Any) -> Array:
     """Return the image's values as (C, Z, Y, X), in their own type, on the device."""
     array = image.array
-    if not on_gpu(array):
-        array = np.asarray(array).astype(array.dtype.newbyteorder("="), copy=False)
-    array = to_device(array, xp)
-    array = array[None] if image.channel_axis is None else xp.moveaxis(array, image.channel_axis, 0)
-    return array.reshape(len(array), *Layout(image.geometry.shape).grid)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    array = array if is_lazy(array) else to_device(array, xp)
+    array = array[None] if image.channel_axis is None else np.moveaxis(array, image.channel_axis, 0)
+    return to_device(array.reshape(len(array), *Layout(image.geometry.shape).grid), xp)
 
 
 def valid_voxels(image: Image, values: Array, roi: Array | None) -> Array | None:
@@ -167,10 +167,14 @@ def valid_voxels(image: Image, values: Array, roi: Array | None) -> Array | None
         [] if image.valid is None else [Layout(image.geometry.shape).array(image.valid, "valid", xp) != 0]
     )
     if values.dtype.kind == "f" and not (math.isfinite(values.min()) and math.isfinite(values.max())):
-        limits.append(xp.isfinite(values).all(axis=0))
+        limits.append(stored(pointwise(_is_finite, values)))
     for limit in limits:
         valid = limit if valid is None else valid & limit
     return None if valid is None or valid.all() else valid
+
+
+def _is_finite(values: Array) -> Array:
+    return namespace(values).isfinite(values).all(axis=0)
 
 
 def checked_seeds(seeds: Array) -> Array | None:

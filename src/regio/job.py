@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import auto
-from .compute import namespace, to_device
+from .compute import namespace, streamable, to_device
 from .errors import InputError
 from .features import build_features
 from .image import Array, Image
@@ -38,6 +38,7 @@ class Job:
         problem: What there is to solve.
         settings: With the features chosen; the rest may still be automatic.
         roi: As the caller gave it, on the whole grid.
+        xp: The namespace of the arrays on that grid.
     """
 
     image: Image
@@ -45,6 +46,7 @@ class Job:
     problem: Problem
     settings: Settings
     roi: Array | None
+    xp: Any
 
     @classmethod
     def of(
@@ -100,7 +102,7 @@ class Job:
         problem = _checked_start(problem)
         settings = replace(settings, features=auto.choose_features(problem, image.rgb, settings))
         samples = placed(build_features(values, valid, settings.features, image.rgb), image)
-        return cls(image, crop, replace(problem, samples=samples), settings, roi)
+        return cls(image, crop, replace(problem, samples=samples), settings, roi, xp)
 
     def steps(self) -> Iterator[Step]:
         """Resolve the settings, and run."""
@@ -159,16 +161,19 @@ class Job:
             energy=energy,
             warnings=auto.doubts(problem, round_, cleaned) if round_.stop else (),
             settings=settings.to_json(),
-            roi=None if self.roi is None else self.roi.reshape(geometry.shape),
+            roi=None if self.roi is None else self._handed_back(self.roi),
         )
 
     def _in_image(self, array: Array) -> Array:
         """Return an array of the problem on the image's grid, and on the image's device."""
         layout = Layout(self.image.geometry.shape)
         if array.shape != layout.grid:
-            part, array = array, namespace(array).zeros(layout.grid, array.dtype)
+            part, array = array, self.xp.zeros(layout.grid, array.dtype)
             array[self.crop] = part
-        return to_device(array, namespace(self.image.array)).reshape(layout.shape)
+        return self._handed_back(array)
+
+    def _handed_back(self, array: Array) -> Array:
+        return to_device(array, namespace(self.image.array)).reshape(self.image.geometry.shape)
 
 
 def placed(samples: Samples, image: Image) -> Samples:
@@ -228,13 +233,16 @@ def _checked_start(problem: Problem) -> Problem:
 
 
 def _is_flat(samples: Samples) -> bool:
-    def same(values: Array, valid: Array | None) -> bool:
-        present = values.reshape(len(values), -1) if valid is None else values[:, valid]
-        return bool((present == present[:, :1]).all())
+    y = samples.shape[1] // 2  # one row settles it for nearly every image
+    return is_constant(samples[slice(None), slice(y, y + 1), slice(None)]) and is_constant(samples)
 
-    middle = (slice(None), samples.shape[1] // 2)  # one row settles it for nearly every image
-    row_valid = None if samples.valid is None else samples.valid[middle]
-    return same(samples.values[(slice(None), *middle)], row_valid) and same(samples.values, samples.valid)
+
+@streamable
+def is_constant(samples: Samples) -> bool:
+    """Return whether all valid voxels have the same values."""
+    values = samples.values
+    present = values.reshape(len(values), -1) if samples.valid is None else values[:, samples.valid]
+    return bool((present == present[:, :1]).all())
 
 
 def _cleaned(mask: Array, problem: Problem, settings: Settings) -> Array:

@@ -6,17 +6,19 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import Protocol
 
 import numpy as np
 
-from .compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
+from .compute import LANES, accumulate, kernel, lane, namespace, streamable, team, teams, to_host
 from .image import Array
 from .models import Estimator
 from .models.moments import mean_and_variance, region_moments
 from .problem import BACKGROUND, OBJECT, Problem
 from .result import StopReason
-from .samples import IGNORED, neighbours_along
+from .samples import IGNORED, Samples, neighbours_along
 from .solvers import FIXED, Solver
+from .solvers.base import Outcome
 
 PRIOR = PINS = MASKED = False  # each variant of a kernel replaces these
 HALF = np.float32(0.5)
@@ -111,21 +113,16 @@ def alternate(
         tol: The share of voxels changing side at which to stop.
         max_num_iter: The most rounds.
     """
-    samples, xp = estimator.encode(problem.samples), namespace(mask)
+    samples = estimator.encode(problem.samples)
     fitted_to_mask = side is None
     current = samples.side(problem.pinned(mask))
     side = current if side is None else side
-    state = solver.start(current > 0, samples.spacing, _free_at_the_roi(problem.edges, samples.valid))
-    cost = xp.empty(problem.shape, np.float32)
+    turns = take_turns(problem, estimator, samples, solver, current)
     fewest, stalled = math.inf, 0
     for num_iter in count(1):
-        estimator.cost(samples, side, estimator.totals(samples, side), cost)
-        contest = Contest(region_moments(cost[None], current)[..., 0], current, cost)
+        contest = turns.compete(side, current)
         weight = smoothness(contest) if callable(smoothness) else smoothness
-        complete_cost(cost, contest.scale, problem)
-        energy, settled = state.solve(cost, weight)
-        membership = state.membership
-        current, (changed, inside, valid) = harden(membership, current)
+        (energy, settled), membership, current, (changed, inside, valid) = turns.solve(contest, weight)
         side, share = current, changed / max(valid, 1)
 
         stalled, fewest = (0, changed) if changed < fewest else (stalled + 1, fewest)
@@ -145,12 +142,49 @@ def alternate(
             return
 
 
+class Turns(Protocol):
+    """The two halves of a round, with what they keep from one round to the next."""
+
+    def compete(self, side: Array, current: Array) -> Contest:
+        """Fit the model to `side`, and return its competition over the `current` regions."""
+
+    def solve(self, contest: Contest, weight: float) -> tuple[Outcome, Array, Array, Array]:
+        """Return the solver's outcome, its membership, and what `harden` makes of that."""
+
+
+@streamable
+def take_turns(
+    problem: Problem, estimator: Estimator, encoded: Samples, solver: Solver, side: Array
+) -> Turns:
+    """Begin from these sides."""
+    return _InMemory(problem, estimator, encoded, solver, side)
+
+
+class _InMemory:
+    def __init__(
+        self, problem: Problem, estimator: Estimator, encoded: Samples, solver: Solver, side: Array
+    ) -> None:
+        self.problem, self.estimator, self.encoded = problem, estimator, encoded
+        self.state = solver.start(side > 0, encoded.spacing, free_at_the_roi(problem.edges, encoded.valid))
+        self.cost = namespace(side).empty(problem.shape, np.float32)
+
+    def compete(self, side: Array, current: Array) -> Contest:
+        self.estimator.cost(self.encoded, side, self.estimator.totals(self.encoded, side), self.cost)
+        return Contest(region_moments(self.cost[None], current)[..., 0], current, self.cost)
+
+    def solve(self, contest: Contest, weight: float) -> tuple[Outcome, Array, Array, Array]:
+        complete_cost(self.cost, contest.scale, self.problem)
+        outcome = self.state.solve(self.cost, weight)
+        membership = self.state.membership
+        return outcome, membership, *harden(membership, contest.side)
+
+
 def last(rounds: Iterator[Round]) -> Round:
     """Run to the end."""
     return next(round_ for round_ in rounds if round_.stop)
 
 
-def _free_at_the_roi(edges: Array | None, valid: Array | None) -> Array | None:
+def free_at_the_roi(edges: Array | None, valid: Array | None) -> Array | None:
     """Return weights under which the edge of the roi costs as little as the image's own: nothing."""
     return edges if valid is None else valid.astype(np.float32) if edges is None else edges * valid
 

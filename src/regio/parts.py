@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .compute import namespace, on_gpu
+from .compute import namespace, on_gpu, streamable
 from .image import Array
 
 
@@ -15,6 +15,7 @@ def _ndimage(array: Array) -> Any:
     return import_module("cupyx.scipy.ndimage" if on_gpu(array) else "scipy.ndimage")
 
 
+@streamable
 def label(mask: Array, corners: bool = True) -> Array:
     """Number a mask's parts from 1, as int32. With `corners`, voxels need not share a face to join."""
     flat = mask.reshape([n for n in mask.shape if n > 1] or [1])
@@ -27,10 +28,11 @@ def faces(array: Array) -> list[Array]:
         array[(slice(None),) * axis + (end,)]
         for axis, n in enumerate(array.shape)
         if n > 1
-        for end in (0, -1)
+        for end in (slice(1), slice(-1, None))
     ]
 
 
+@streamable
 def kept_parts(mask: Array, anchors: Array | None, seeded: Array | None, min_size: int) -> Array:
     """Return the parts that touch `anchors`, if given, and have `min_size` voxels or hold a seed."""
     xp, labels = namespace(mask), label(mask)
@@ -45,6 +47,7 @@ def kept_parts(mask: Array, anchors: Array | None, seeded: Array | None, min_siz
     return keep[labels]
 
 
+@streamable
 def filled(mask: Array) -> Array:
     """Return the mask with the background that it encloses."""
     xp, labels = namespace(mask), label(~mask, corners=False)
@@ -55,6 +58,7 @@ def filled(mask: Array) -> Array:
     return enclosed[labels]
 
 
+@streamable
 def bounding_box(mask: Array) -> tuple[slice, ...]:
     """Return the least box that holds a mask, which must not be empty."""
     xp = namespace(mask)

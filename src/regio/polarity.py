@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from .compute import namespace
 from .image import Array
 from .models.moments import Nearby, nearby_moments
 from .parts import faces
 from .problem import Problem
-from .samples import IGNORED, cut, lattice, neighbours_along
+from .samples import IGNORED, cut, lattice, mean_within, neighbours_along
 
 _VOXELS = 20_000
 _CELLS = 12  # along each axis, within which brightness is compared
@@ -40,8 +38,8 @@ def is_reversed(problem: Problem, side: Array, foreground: str, lab: bool) -> bo
         return (brightness(problem, side, lab) < 0) == (foreground == "bright")
     for preference in (problem.allowed, None if problem.prior is None else -problem.prior):
         if preference is not None and (side == 1).any() and (side == 0).any():
-            inside, outside = (float(preference[side == label].mean(dtype=np.float64)) for label in (1, 0))
-            if inside != outside:
+            inside, outside = (mean_within(preference, side == label) for label in (1, 0))
+            if abs(inside - outside) > 0.25 * (float(preference.max()) - float(preference.min())):
                 return inside < outside
     share = border_share(side)
     return bool((side == 1).sum() > (side == 0).sum()) if share == 0.5 else share > 0.5

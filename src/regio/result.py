@@ -61,8 +61,13 @@ class Result:
     @cached_property
     def labels(self) -> Array:
         """The object's connected parts, numbered from 1."""
+        from .inputs import is_lazy
         from .parts import label
 
+        if is_lazy(self.mask):
+            from .chunked import lazy_labels
+
+            return lazy_labels(self.mask)
         return label(self.mask)
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .compute import namespace, to_host
+from .compute import namespace, streamable, to_host
 from .image import Array
 
 Box: TypeAlias = tuple[slice, ...]
@@ -62,6 +62,7 @@ class Samples:
         return side if self.valid is None else namespace(mask).where(self.valid, side, np.int8(IGNORED))
 
 
+@streamable
 def cut(array: Array | None, box: Box) -> Array:
     """Return a contiguous part of an array's last three axes, or None for None."""
     return None if array is None else namespace(array).ascontiguousarray(array[(..., *box)])
@@ -71,6 +72,13 @@ def neighbours_along(array: Array, axis: int) -> tuple[Array, Array]:
     """Return views of each voxel and the next along one of the last three axes."""
     rest = (slice(None),) * (2 - axis)
     return array[(..., slice(-1), *rest)], array[(..., slice(1, None), *rest)]
+
+
+def mean_within(field: Array, region: Array | None) -> float:
+    """Return a field's mean over a region that is not empty, or over all of it for None."""
+    if region is None:
+        return float(field.mean(dtype=np.float64))
+    return float((field * region).sum(dtype=np.float64)) / int(namespace(region).count_nonzero(region))
 
 
 def zoomed(shape: tuple[int, ...], zoom: int, spacing: tuple[float, ...] = (1, 1, 1)) -> Box:

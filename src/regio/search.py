@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .compute import namespace
+from .compute import namespace, streamable
 from .edges import Edges
 from .errors import InputError
 from .image import Array
@@ -99,7 +99,11 @@ class CoarseToFine(Search):
         found: tuple[Array, Box] | None = None
 
         def entry(level: Problem, box: Box) -> Array:
-            return carry_over(*found, level.shape, box) if found else first_guess(level, self.start, settings)
+            return (
+                carry_over(*found, level.samples.values, box)
+                if found
+                else first_guess(level, self.start, settings)
+            )
 
         for stage in self.stages:
             box = zoomed(problem.shape, stage.zoom, problem.samples.spacing)
@@ -133,10 +137,18 @@ def first_guess(problem: Problem, start: Threshold, settings: Settings) -> Array
     return ~mask if reverse else mask
 
 
-def carry_over(mask: Array, source: Box, shape: tuple[int, ...], target: Box) -> Array:
-    """Return a mask on one lattice as the nearest mask on another, of this shape."""
+def carry_over(mask: Array, source: Box, like: Array, target: Box) -> Array:
+    """Return a mask on one lattice as the nearest mask on another, which is the grid of `like`."""
+    nearest = [
+        ((new.start + new.step * np.arange(n) - old.start + old.step // 2) // old.step).clip(0, m - 1)
+        for old, m, new, n in zip(source, mask.shape, target, like.shape[-3:], strict=True)
+    ]
+    return resampled(mask, nearest, like)
+
+
+@streamable
+def resampled(array: Array, indices: list[Array], like: Array) -> Array:
+    """Return an array's values at these indices along each axis, which make the grid of `like`."""
     for axis in (2, 1, 0):
-        old, new = source[axis], target[axis]
-        nearest = (new.start + new.step * np.arange(shape[axis]) - old.start + old.step // 2) // old.step
-        mask = mask.take(namespace(mask).asarray(nearest.clip(0, mask.shape[axis] - 1)), axis)
-    return mask
+        array = array.take(namespace(array).asarray(indices[axis]), axis)
+    return array

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from .compute import namespace
+from .compute import namespace, pointwise
 from .image import Array
+from .models.base import LocalEstimator, compete
 from .models.filters import blurred
 from .models.gaussian import paint
-from .models.grids import Grid, Patch
+from .models.grids import Grid, Part, Patch, within
 from .models.lpa import fit_polynomial, window_moments
 from .models.moments import cell_moments
 from .recipes import Recipe, number, one_of
-from .samples import Samples, draw
+from .samples import Box, Samples, draw
 
 _WAVES = 5  # cosines of the rank that outline a local histogram
 
@@ -66,21 +68,46 @@ def _rank_waves(field: Array, valid: Array | None) -> Array:
     """Return cosines of each voxel's rank. For any histogram they are uncorrelated and equally noisy."""
     xp = namespace(field)
     levels = xp.asarray(np.quantile(draw(field[None], valid, 5_000), np.linspace(0, 1, 65)[1:-1]), np.float32)
-    rank = (xp.searchsorted(levels, field, "left") + xp.searchsorted(levels, field, "right")).astype(
-        np.float32
-    )
+    return pointwise(partial(_waves, levels), field)
+
+
+def _waves(levels: Array, field: Array) -> Array:
+    xp = namespace(field)
+    rank = sum(xp.searchsorted(levels, field, end) for end in ("left", "right")).astype(np.float32)
     return xp.stack([xp.cos((rank + 1) * np.float32(np.pi * k / 128)) for k in range(1, _WAVES + 1)])
 
 
 def flattened(field: Array, samples: Samples, sigma: float) -> Array:
     """Return a field less its local plane, which unlike a mean follows a slope out to the border."""
-    xp, grid = namespace(field), Grid.of(samples, sigma, cells_per_sigma=1.2)
-    sums = cell_moments(field[None], samples.side(xp.ones(field.shape, bool)), grid.cell, grid.whole)[:, 0]
-    counts, totals = (window_moments(sums[k], grid, grid.whole, grid.whole, 2 - k) for k in (0, 1))
-    plane = fit_polynomial(counts, totals, 1).mean
-    out, line = xp.empty_like(field), xp.stack([-plane, xp.ones_like(plane)])
-    paint(Patch(grid, grid.whole, line), field[None], tuple(slice(0, n) for n in field.shape), out)
-    return out
+    everywhere = samples.side(namespace(field).ones(field.shape, bool))
+    return compete(_AbovePlane(sigma), replace(samples, values=field[None]), everywhere)
+
+
+@dataclass(frozen=True)
+class _AbovePlane(LocalEstimator):
+    """One region, whose cost is the height above its local plane."""
+
+    sigma: float
+
+    def totals(self, samples: Samples, side: Array) -> Array:
+        return np.zeros(0)
+
+    def grids(self, samples: Samples) -> list[Grid]:
+        return [Grid.of(samples, self.sigma, cells_per_sigma=1.2)]
+
+    def cell_sums(
+        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    ) -> Array:
+        return cell_moments(samples.values, side, grid.cell, box, origin)[:2, 0]
+
+    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
+        xp, (grid,) = namespace(out), part.grids
+        keep = grid.cover(part.voxels)
+        sums = part.sums(grid, box := grid.grown(keep))
+        counts, moments = (window_moments(sums[k], grid, box, keep, 2 - k) for k in (0, 1))
+        plane = fit_polynomial(counts, moments, 1).mean
+        patch = Patch(grid, keep, xp.stack([-plane, xp.ones_like(plane)]), part.origin)
+        paint(patch, samples.values, within(part.voxels, part.voxels), out)
 
 
 def split_level(sample: Array, field: Array) -> float:

@@ -2,6 +2,7 @@
 
 from .arrays import namespace, on_gpu, to_device, to_host
 from .kernels import LANES, accumulate, host_kernel, inline, kernel, lane, team, teams
+from .streaming import pointwise, stored, streamable
 from .threads import available_workers, use_workers
 
 __all__ = [
@@ -14,6 +15,9 @@ __all__ = [
     "lane",
     "namespace",
     "on_gpu",
+    "pointwise",
+    "stored",
+    "streamable",
     "team",
     "teams",
     "to_device",

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array
+from .streaming import Streamed
 
 
 def on_gpu(array: Array) -> bool:
@@ -17,7 +18,9 @@ def on_gpu(array: Array) -> bool:
 
 
 def namespace(array: Array) -> Any:
-    """Return the module that works on this array: NumPy or CuPy."""
+    """Return the module that works on this array: NumPy, CuPy, or a streamed array's own."""
+    if isinstance(array, Streamed):
+        return array.namespace
     return sys.modules["cupy"] if on_gpu(array) else np
 
 

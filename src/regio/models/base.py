@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ..compute import inline
+from ..compute import inline, namespace, streamable
 from ..image import Array
 from ..recipes import Recipe
-from ..samples import Samples
+from ..samples import Box, Samples
+from .grids import Grid, Part
 from .windows import Window
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -38,6 +40,40 @@ class Estimator(ABC):
     @abstractmethod
     def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
         """Write the competition r = r1 - r2, which is negative where the object fits better."""
+
+
+class LocalEstimator(Estimator):
+    """An estimator that sees a voxel's surroundings only as sums over cells, which blocks can share."""
+
+    @abstractmethod
+    def grids(self, samples: Samples) -> list[Grid]:
+        """Return the cells of each window over the whole image, from the finest."""
+
+    @abstractmethod
+    def cell_sums(
+        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    ) -> Array:
+        """Return what samples that begin at the voxel `origin` add to a box of cells: (..., Z, Y, X)."""
+
+    @abstractmethod
+    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
+        """Write the competition for samples that fill a part of the image."""
+
+    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+        self.cost_in(self.whole(samples, side), samples, totals, out)
+
+    def whole(self, samples: Samples, side: Array) -> Part:
+        """Return the part that is all of an image."""
+        voxels = tuple(slice(0, n) for n in samples.shape)
+        return Part(voxels, self.grids(samples), partial(self.cell_sums, samples, side))
+
+
+@streamable
+def compete(estimator: Estimator, encoded: Samples, side: Array) -> Array:
+    """Return r for a model that is fitted to these sides."""
+    out = namespace(side).empty(side.shape, np.float32)
+    estimator.cost(encoded, side, estimator.totals(encoded, side), out)
+    return out
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..compute import LANES, kernel, lane, namespace, streamable, team, teams
 from ..image import Array
 from ..samples import Samples, neighbours_along
 
@@ -82,6 +82,7 @@ def correlate(array: Array, axis: int, taps: Array, keep: slice = slice(None)) -
     return xp.ascontiguousarray(out.reshape(*array.shape[:-1], -1)[..., :n][..., keep])
 
 
+@streamable
 def blurred(fields: Array, samples: Samples, sigma: float) -> Array:
     """Return (C, Z, Y, X) fields under a small Gaussian window, over the valid voxels."""
     xp, valid = namespace(fields), samples.valid
@@ -132,6 +133,7 @@ def interpolate(array: Array, axis: int, positions: Array) -> Array:
     return out.reshape(*array.shape[:-1], -1)
 
 
+@streamable
 def block_means(array: Array, box: tuple[slice, ...]) -> Array:
     """Return the mean of the block around each voxel of a lattice over the last three axes."""
     xp = namespace(array)

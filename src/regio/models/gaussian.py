@@ -14,16 +14,16 @@ from ..errors import InputError
 from ..image import Array
 from ..recipes import number, one_of
 from ..samples import Box, Samples, noise_levels
-from .base import ONE, Estimator, Model
+from .base import ONE, Estimator, LocalEstimator, Model
 from .filters import blurred, interpolate, maximum_filter, neighbours
-from .grids import Grid, Patch, coordinates, tiled, within
+from .grids import Grid, Part, Patch, coordinates, tiled, within
 from .lpa import fit_polynomial, intersect, window_moments
 from .moments import Nearby, cell_moments, mean_and_variance, nearby_moments, region_moments
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
-FEW = np.float32(3)  # voxels, under which a variance is no estimate either
+FEW = np.float32(1)  # voxels, under which a variance is no estimate either
 LEAST_VARIANCE = 1e-6
 
 
@@ -188,7 +188,7 @@ class _GlobalGaussian(Estimator):
         paint(patch, samples.values, tuple(slice(0, n) for n in samples.shape), out)
 
 
-class LocalGaussian(Estimator):
+class LocalGaussian(LocalEstimator):
     """Local polynomial fits of both regions, in one window or the best of several."""
 
     def __init__(self, model: Gaussian, samples: Samples) -> None:
@@ -204,32 +204,42 @@ class LocalGaussian(Estimator):
         return _sharpened(samples, self.model.sharpen)
 
     def totals(self, samples: Samples, side: Array) -> Array:
-        width = 2 * min(self.sigmas[0], max(samples.shape) / 4)
-        cell = tuple(
-            min(max(round(width / step), 4), n) for n, step in zip(side.shape, samples.spacing, strict=True)
-        )
-        return nearby_moments(samples.values, side, cell)
+        return nearby_moments(samples.values, side, self.comparing_cell(samples))
 
-    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
-        for voxels, patches in self._tiles(samples, side):
-            grid, box, _ = patches[0]
+    def comparing_cell(self, samples: Samples) -> tuple[int, ...]:
+        """Return the cell within which `totals` compares the regions. Blocks must not split one."""
+        width = 2 * min(self.sigmas[0], max(samples.shape) / 4)
+        axes = zip(samples.shape, samples.spacing, strict=True)
+        return tuple(min(max(round(width / step), 4), n) for n, step in axes)
+
+    def grids(self, samples: Samples) -> list[Grid]:
+        return [Grid.of(samples, sigma) for sigma in self.sigmas]
+
+    def cell_sums(
+        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    ) -> Array:
+        return cell_moments(samples.values, side, grid.cell, box, origin)
+
+    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
+        for voxels, patches in self._tiles(part):
+            grid, box = patches[0].grid, patches[0].box
             fields = self._best(patches) if self.adaptive else patches[0].fields
             mean, variance = self._completed(fields, totals)
             factors = _coefficients(_leaning(mean, totals, self.model.lean), variance)
             if self.model.exact_gradient:
                 keep = grid.cover(voxels)
-                sums = cell_moments(samples.values, side, grid.cell, box)
+                sums = part.sums(grid, box)
                 factors = factors[(..., *within(keep, box))]
                 factors = factors + grid.blur(_drift(sums, fields[0], mean, variance), box, keep)
                 box = keep
-            paint(Patch(grid, box, factors), samples.values, voxels, out)
+            paint(Patch(grid, box, factors, part.origin), samples.values, within(voxels, part.voxels), out)
 
     def scales(self, samples: Samples, side: Array) -> Array:
         """Return the window that ICI chooses at each voxel, within the voxel's own region."""
         xp = namespace(side)
         out, sizes = xp.empty(side.shape, np.float32), xp.asarray(self.sigmas, np.float32)
-        for voxels, patches in self._tiles(samples, side):
-            grid, box, _ = patches[0]
+        for voxels, patches in self._tiles(self.whole(samples, side)):
+            grid, box = patches[0].grid, patches[0].box
             cells = [
                 xp.asarray(x // c - s.start)
                 for x, c, s in zip(coordinates(voxels), grid.cell, box, strict=True)
@@ -238,7 +248,7 @@ class LocalGaussian(Estimator):
             out[voxels] = sizes[xp.maximum(xp.where(side[voxels] > 0.5, *chosen), self.least_index)]
         return out
 
-    def _tiles(self, samples: Samples, side: Array) -> Iterator[tuple[Box, list[Patch]]]:
+    def _tiles(self, part: Part) -> Iterator[tuple[Box, list[Patch]]]:
         order = int(self.model.order)
         choosing = int(self.adaptive.order) if self.adaptive else order
         highest, channels = max(order, choosing), self.channels
@@ -249,11 +259,11 @@ class LocalGaussian(Estimator):
             if self.model.exact_gradient:
                 keep = grid.grown(keep)
             box = grid.grown(keep)
-            sums = cell_moments(samples.values, side, grid.cell, box)
+            sums = part.sums(grid, box)
             counts = window_moments(sums[0], grid, box, keep, 2 * highest)
             totals = window_moments(sums[1 : 1 + channels], grid, box, keep, highest)
             fit = fit_polynomial(counts, totals, order)
-            xp = namespace(side)
+            xp = namespace(sums)
             fields = [fit.support[None], fit.mean]
             if not self.shared:
                 squares = grid.blur(sums[1 + channels :], box, keep)
@@ -263,12 +273,11 @@ class LocalGaussian(Estimator):
                 fields += [fit.support[None], fit.mean]
             return Patch(grid, keep, xp.concatenate(fields))
 
-        grids = [Grid.of(samples, sigma) for sigma in self.sigmas]
-        ndim = sum(n > 1 for n in samples.shape)
+        ndim = sum(n > 1 for n in part.grids[0].shape)
         terms = math.comb(highest + ndim, ndim)
         floats = 2 * (math.comb(2 * highest + ndim, ndim) + terms * terms // 2 + channels * (2 * terms + 3))
-        floats += 2 * (1 + channels) * (len(grids) - 1)
-        return tiled(grids, floats, 1 + self.model.exact_gradient, estimate)
+        floats += 2 * (1 + channels) * (len(part.grids) - 1)
+        return tiled(part, floats, 1 + self.model.exact_gradient, estimate)
 
     def _aligned(self, patches: list[Patch]) -> list[Patch]:
         """Return every scale's fields on the finest one's cells."""

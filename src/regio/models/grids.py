@@ -19,6 +19,7 @@ from ..samples import Box, Samples
 from .filters import correlate, interpolate
 
 TRUNCATE = 3.5  # standard deviations
+LEAST_FLOATS = 2**21  # of working memory, which even a small image can afford
 _LEAST_CELLS = 12  # along an axis, however wide the window, so that polynomials have enough to fit
 
 
@@ -88,17 +89,37 @@ class Grid:
         return array
 
 
+class Part(NamedTuple):
+    """Where the samples at hand lie in an image, and what a local model needs of the rest.
+
+    Attributes:
+        voxels: The box that they fill.
+        grids: The model's, over the whole image.
+        sums: Returns the model's sums in a box of a grid's cells.
+    """
+
+    voxels: Box
+    grids: list[Grid]
+    sums: Callable[[Grid, Box], Array]
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        """The image's index of their first voxel."""
+        return tuple(s.start for s in self.voxels)
+
+
 class Patch(NamedTuple):
-    """Fields, (..., Z, Y, X), on a box of a grid's cells."""
+    """Fields, (..., Z, Y, X), on a box of a grid's cells. Voxel coordinates count from `origin`."""
 
     grid: Grid
     box: Box
     fields: Array
+    origin: tuple[int, ...] = (0, 0, 0)
 
     def positions(self, coordinates: list[Array]) -> list[Array]:
         """Return voxel coordinates as fractional indices into the fields."""
-        axes = zip(coordinates, self.grid.cell, self.box, strict=True)
-        return [(x - (c - 1) / 2) / c - s.start for x, c, s in axes]
+        axes = zip(coordinates, self.origin, self.grid.cell, self.box, strict=True)
+        return [(x + o - (c - 1) / 2) / c - s.start for x, o, c, s in axes]
 
     def at(self, coordinates: list[Array]) -> Array:
         """Return the fields at these voxel coordinates along each axis."""
@@ -124,36 +145,44 @@ def coordinates(voxels: Box) -> list[Array]:
 
 
 def tiled(
-    grids: list[Grid], floats_per_cell: int, halos: int, estimate: Callable[[Grid, Box], Patch]
+    part: Part, floats_per_cell: int, halos: int, estimate: Callable[[Grid, Box], Patch]
 ) -> Iterator[tuple[Box, list[Patch]]]:
-    """Yield boxes of voxels that fill the image, each with an estimate on every grid that covers it.
+    """Yield boxes of voxels that fill a part, each with an estimate on every grid that covers it.
 
     Args:
-        grids: From the finest.
+        part: With its grids from the finest.
         floats_per_cell: What `estimate` holds at once.
         halos: How many reaches of the window it looks beyond its box.
         estimate: Computes the fields on a box of cells.
     """
-    finest = grids[0]
-    # 20 bytes a voxel, and no less than a small image can afford.
-    budget = max(5 * math.prod(finest.shape), 2**21) / floats_per_cell
+    grids, finest = part.grids, part.grids[0]
+    covers = _covers(grids, part.voxels)
+    # 20 bytes a voxel.
+    budget = max(5 * math.prod(s.stop - s.start for s in part.voxels), LEAST_FLOATS) / floats_per_cell
     margins = [2 * (halos * reach + 2) for reach in finest.reach]
-    tile = list(finest.cells)
+    tile = [s.stop - s.start for s in covers[0]]
     while math.prod(min(t + m, n) for t, m, n in zip(tile, margins, finest.cells, strict=True)) > budget:
         axis = max(range(3), key=lambda a: tile[a] / margins[a])
         if tile[axis] <= margins[axis] / 2:
             break
         tile[axis] = -(-tile[axis] // 2)
-    shared = {grid: estimate(grid, grid.whole) for grid in grids if math.prod(grid.cells) <= budget}
+    shared: dict[Grid, Patch] = {}
+    for grid, box in zip(grids, covers, strict=True):
+        if shared or math.prod(s.stop - s.start for s in box) <= budget:
+            shared[grid] = estimate(grid, box)
     edges = [
-        [slice(start, min(start + t * c, n)) for start in range(0, n, t * c)]
-        for t, c, n in zip(tile, finest.cell, finest.shape, strict=True)
+        [slice(start, min(start + t * c, s.stop)) for start in range(s.start, s.stop, t * c)]
+        for t, c, s in zip(tile, finest.cell, part.voxels, strict=True)
     ]
     for voxels in itertools.product(*edges):
-        # Wider windows are read at the centres of the narrower ones' cells.
-        patches, needed = [], voxels
-        for grid in grids:
-            box = grid.cover(needed)
-            patches.append(shared.get(grid) or estimate(grid, box))
-            needed = tuple(slice(s.start * c, s.stop * c) for s, c in zip(box, grid.cell, strict=True))
-        yield voxels, patches
+        boxes = zip(grids, _covers(grids, voxels), strict=True)
+        yield voxels, [shared.get(grid) or estimate(grid, box) for grid, box in boxes]
+
+
+def _covers(grids: list[Grid], voxels: Box) -> list[Box]:
+    """Return each grid's cells for a box. Wider windows are read at the centres of narrower ones' cells."""
+    boxes = []
+    for grid in grids:
+        boxes.append(box := grid.cover(voxels))
+        voxels = tuple(slice(s.start * c, s.stop * c) for s, c in zip(box, grid.cell, strict=True))
+    return boxes

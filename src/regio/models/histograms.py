@@ -13,6 +13,7 @@ from ..samples import Box
 from .base import ONE, ZERO, shares
 from .filters import neighbours
 from .grids import Grid, Patch, coordinates
+from .moments import first_voxel
 
 VOLUME = False  # each variant of a kernel replaces this
 _COPIES = 8  # of the global histogram, so that threads do not meet; fixed, so that sums repeat
@@ -56,9 +57,9 @@ def _count_cells(
 ) -> None:
     for item in range(first + team(), last, teams()):
         cz, cy = item // out.shape[3], item % out.shape[3]
-        z0, y0, x0 = (start[0] + cz) * cell[0], (start[1] + cy) * cell[1], start[2] * cell[2]
-        for z in range(z0, min(z0 + cell[0], side.shape[0])):
-            for y in range(y0, min(y0 + cell[1], side.shape[1])):
+        z0, y0, x0 = start[0] + cz * cell[0], start[1] + cy * cell[1], max(start[2], 0)
+        for z in range(max(z0, 0), min(z0 + cell[0], side.shape[0])):
+            for y in range(max(y0, 0), min(y0 + cell[1], side.shape[1])):
                 for x in range(lane(), cell_x.shape[0], LANES):
                     inside, outside = shares(side[z, y, np.uint64(x0 + x)])
                     low, high, t = _between(codes[z, y, np.uint64(x0 + x)], out.shape[1])
@@ -71,12 +72,15 @@ def _count_cells(
                         accumulate(out, (1, high, cz, cy, cx), outside * t)
 
 
-def cell_histograms(codes: Array, side: Array, size: int, grid: Grid, box: Box) -> Array:
+def cell_histograms(
+    codes: Array, side: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+) -> Array:
     """Return both regions' histograms in each cell of a box: (2, size, Z, Y, X)."""
     xp, width = namespace(codes), grid.cell[2]
     out = xp.zeros((2, size, *(s.stop - s.start for s in box)), np.float32)
-    cell_x = xp.arange(min(box[2].stop * width, codes.shape[2]) - box[2].start * width) // width
-    cell, start = xp.asarray(grid.cell, np.int64), xp.asarray([s.start for s in box], np.int64)
+    first = first_voxel(box, grid.cell, origin)
+    cell_x = xp.arange(max(-first[2], 0), min(out.shape[4] * width, codes.shape[2] - first[2])) // width
+    cell, start = xp.asarray(grid.cell, np.int64), xp.asarray(first, np.int64)
     items = out.shape[2] * out.shape[3]
     _count_cells(items, codes, side, cell, start, cell_x, out, work=4 * out[0, 0].size * math.prod(grid.cell))
     return out

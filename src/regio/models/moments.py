@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
+from ..compute import LANES, accumulate, kernel, lane, namespace, streamable, team, teams, to_host
 from ..image import Array
 from ..samples import Box
 from .base import ZERO, shares
@@ -30,6 +30,7 @@ def _sum_rows(first: int, last: int, values: Array, side: Array, out: Array) -> 
         accumulate(out, (2, 1, item), np.float64(q2))
 
 
+@streamable
 def region_moments(values: Array, side: Array) -> Array:
     """Return (count, sum, sum of squares) x (object, background) x channel, float64 on the host."""
     rows = side.reshape(-1, side.shape[-1])
@@ -52,15 +53,15 @@ def _sum_cells(
     channels, depth, height = values.shape[0], out.shape[2], out.shape[3]
     for item in range(first + team(), last, teams()):
         c, cz, cy = item // (depth * height), item // height % depth, item % height
-        z0, y0 = (start[0] + cz) * cell[0], (start[1] + cy) * cell[1]
+        z0, y0 = start[0] + cz * cell[0], start[1] + cy * cell[1]
         z1, y1 = min(z0 + cell[0], side.shape[0]), min(y0 + cell[1], side.shape[1])
         for cx in range(lane(), out.shape[4], LANES):
-            x0 = (start[2] + cx) * cell[2]
+            x0 = start[2] + cx * cell[2]
             x1 = min(x0 + cell[2], side.shape[2])
             n1, s1, q1, n2, s2, q2 = ZERO, ZERO, ZERO, ZERO, ZERO, ZERO
-            for z in range(z0, z1):
-                for y in range(y0, y1):
-                    for x in range(x0, x1):
+            for z in range(max(z0, 0), z1):
+                for y in range(max(y0, 0), y1):
+                    for x in range(max(x0, 0), x1):
                         inside, outside = shares(side[np.uint64(z), np.uint64(y), np.uint64(x)])
                         value = values[np.uint64(c), np.uint64(z), np.uint64(y), np.uint64(x)]
                         n1, s1, q1 = n1 + inside, s1 + inside * value, q1 + inside * value * value
@@ -71,21 +72,37 @@ def _sum_cells(
             out[1 + channels + c, 0, cz, cy, cx], out[1 + channels + c, 1, cz, cy, cx] = q1, q2
 
 
-def cell_moments(values: Array, side: Array, cell: tuple[int, ...], box: Box) -> Array:
-    """Return (count, C sums, C sums of squares) x (object, background) x the cells of a box."""
+@streamable
+def cell_moments(
+    values: Array, side: Array, cell: tuple[int, ...], box: Box, origin: tuple[int, ...] = (0, 0, 0)
+) -> Array:
+    """Return (count, C sums, C sums of squares) x (object, background) x the cells of a box.
+
+    The arrays begin at the voxel `origin`, counted from the corner of the first cell.
+    """
     xp = namespace(side)
     out = xp.empty((1 + 2 * len(values), 2, *(s.stop - s.start for s in box)), np.float32)
-    sizes, start = xp.asarray(cell, np.int64), xp.asarray([s.start for s in box], np.int64)
+    sizes, start = xp.asarray(cell, np.int64), xp.asarray(first_voxel(box, cell, origin), np.int64)
     items = len(values) * out.shape[2] * out.shape[3]
     _sum_cells(items, values, side, sizes, start, out, work=out.size / 2 * np.prod(cell))
     return out
 
 
+def first_voxel(box: Box, cell: tuple[int, ...], origin: tuple[int, ...]) -> list[int]:
+    """Return where a box of cells begins, counted from the voxel `origin`."""
+    return [s.start * c - o for s, c, o in zip(box, cell, origin, strict=True)]
+
+
 def nearby_moments(values: Array, side: Array, cell: tuple[int, ...]) -> Array:
     """Return sums that compare the regions within cells, where shading cancels; `Nearby` reads them."""
-    xp, channels = namespace(side), len(values)
     box = tuple(slice(0, -(-n // c)) for n, c in zip(side.shape, cell, strict=True))
-    sums = cell_moments(values, side, cell, box).reshape(1 + 2 * channels, 2, -1)
+    return compared_in_cells(cell_moments(values, side, cell, box))
+
+
+def compared_in_cells(sums: Array) -> Array:
+    """Return `nearby_moments` from `cell_moments`. Those of several sets of cells add up."""
+    xp, channels = namespace(sums), len(sums) // 2
+    sums = sums.reshape(1 + 2 * channels, 2, -1)
     count, total = sums[0], sums[1 : 1 + channels]
     mean = total / xp.maximum(count, np.float32(1e-20))
     weight = count[0] * count[1] / xp.maximum(count[0] + count[1], np.float32(1e-20))

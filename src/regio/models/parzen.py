@@ -8,16 +8,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..compute import namespace, to_host
+from ..compute import namespace, pointwise, to_host
 from ..errors import InputError
 from ..image import Array
 from ..recipes import number, one_of, whole
 from ..samples import Box, Samples, draw
 from .alphabets import Alphabet, Lattice
-from .base import Estimator, Model
+from .base import Estimator, LocalEstimator, Model
 from .codebook import Codebook
 from .filters import maximum_filter, mix
-from .grids import Grid, Patch, tiled
+from .grids import Grid, Part, Patch, tiled, within
 from .histograms import cell_histograms, look_up, region_histograms, slice_tables
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
@@ -114,8 +114,7 @@ class ParzenEstimator(Estimator):
         self.peak = np.float32(np.linalg.det(4 * math.pi * covariance) ** -0.5 if model.loss == "l2" else 1)
         self.alphabet: Alphabet
         if channels == 1 or (channels <= 3 and model.window is None):
-            flat = samples.values.reshape(channels, -1)
-            low, high = to_host(flat.min(axis=1)), to_host(flat.max(axis=1))
+            low, high = (to_host(end(axis=(1, 2, 3))) for end in (samples.values.min, samples.values.max))
             step, most = (0.125, 2**17) if model.window is None else (0.65 * math.sqrt(self.variance), 256)
             self.alphabet = Lattice(low, high, self.whiten, step, most)
         else:
@@ -124,7 +123,7 @@ class ParzenEstimator(Estimator):
             )
 
     def encode(self, samples: Samples) -> Samples:
-        return replace(samples, values=self.alphabet.encode(samples.values)[None])
+        return replace(samples, values=pointwise(self.alphabet.encode, samples.values)[None])
 
     def totals(self, samples: Samples, side: Array) -> Array:
         return region_histograms(samples.values[0], side, self.alphabet.size)
@@ -146,7 +145,7 @@ def _normalised(totals: Array) -> Array:
     return totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-30)
 
 
-class _LocalParzen(ParzenEstimator):
+class _LocalParzen(LocalEstimator, ParzenEstimator):
     """A density per region at each place (Mory eq. 19), on a grid of cells by codes."""
 
     def __init__(self, model: Parzen, samples: Samples) -> None:
@@ -159,7 +158,15 @@ class _LocalParzen(ParzenEstimator):
             # The smoothest functions of the features: their averages outline a density.
             self.components = np.linalg.eigh(self.alphabet.matrix(2.0))[1][:, -COMPONENTS:].T
 
-    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+    def grids(self, samples: Samples) -> list[Grid]:
+        return [Grid.of(samples, sigma) for sigma in self.sigmas]
+
+    def cell_sums(
+        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    ) -> Array:
+        return cell_histograms(samples.values[0], side, self.alphabet.size, grid, box, origin)
+
+    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
         xp, codes, size = namespace(out), samples.values[0], self.alphabet.size
         overall = xp.asarray(_normalised(totals), np.float32)[..., None, None, None]
 
@@ -167,11 +174,10 @@ class _LocalParzen(ParzenEstimator):
             """Return the windowed histograms; for one window, as far out as the outer one looks."""
             keep = keep if self.adaptive else grid.grown(keep)
             box = grid.grown(keep)
-            return Patch(grid, keep, grid.blur(cell_histograms(codes, side, size, grid, box), box, keep))
+            return Patch(grid, keep, grid.blur(part.sums(grid, box), box, keep))
 
-        grids = [Grid.of(samples, sigma) for sigma in self.sigmas]
-        for voxels, patches in tiled(grids, 6 * size, 1 if self.adaptive else 2, estimate):
-            grid, box, counts = patches[0]
+        for voxels, patches in tiled(part, 6 * size, 1 if self.adaptive else 2, estimate):
+            grid, box, counts, _ = patches[0]
             histograms = self._completed(self._best(patches) if self.adaptive else counts, overall)
             table = self._table(histograms, mix(histograms, 1, self.matrix))
             if not self.adaptive:  # the outer window of eq. 17
@@ -179,7 +185,7 @@ class _LocalParzen(ParzenEstimator):
                 table = grid.blur(table, box, keep)
                 table /= grid.blur(xp.ones(counts.shape[2:], np.float32), box, keep)
                 box = keep
-            slice_tables(Patch(grid, box, table), codes, voxels, out)
+            slice_tables(Patch(grid, box, table, part.origin), codes, within(voxels, part.voxels), out)
 
     def _completed(self, counts: Array, overall: Array) -> Array:
         """Turn windowed counts into histograms that sum to 1; an absent region takes its global one."""

@@ -11,9 +11,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..compute import namespace, on_gpu
+from ..compute import namespace, on_gpu, to_host
 from ..image import Array
 from ..recipes import number, whole
+from ..samples import Box
 from . import stencil
 from .base import Outcome, Solver
 
@@ -101,6 +102,7 @@ class _State:
             np.minimum(side, n - np.arange(0, n, side)) for side, n in zip(tile, mask.shape, strict=True)
         ]
         self.tile_voxels = xp.asarray(math.prod(np.ix_(*sides)), np.float32)
+        self.tile, self.energies = tile, xp.zeros(self.tile_voxels.shape, np.float32)
         self.runs = xp.empty(self.tile_voxels.shape, np.int64)
         self.variant = {
             "VOLUME": depth > 1,
@@ -115,6 +117,26 @@ class _State:
     @property
     def membership(self) -> Array:
         return self.u[:-1].reshape(self.grid)
+
+    @property
+    def dual(self) -> Array:
+        """A view of p: its parts along x, y and, in a volume, z."""
+        parts = self.p.reshape(2 + (self.grid[0] > 1), -1)
+        return parts[:, 1 - self.u.size :].reshape(-1, *self.grid)
+
+    def resume(self) -> None:
+        """Go on from a membership and a `dual` that were cut from those of a larger grid."""
+        for axis, part in enumerate(self.dual):
+            part[(..., -1, *[slice(None)] * axis)] = 0  # nothing flows out of the grid
+        self.lead[...], self.sweeps = self.u, 1.0
+
+    def energy_in(self, box: Box) -> float:
+        """Return the share of the last energy that lies in a box. Tiles that it cuts count in proportion."""
+        shares = []
+        for part, side, n in zip(box, self.tile, self.grid, strict=True):
+            edges = np.append(np.arange(0, n, side), n)
+            shares.append(np.diff(edges.clip(part.start, part.stop)) / np.diff(edges))
+        return float(np.einsum("zyx,z,y,x", to_host(self.energies), *shares))
 
     def solve(self, cost: Array, smoothness: float) -> Outcome:
         xp, runs = self.xp, self.runs
@@ -133,9 +155,9 @@ class _State:
 
         runs[...] = runs.shape[2]
         awake = 1.0
-        for steps in range(0, self.solver.max_steps + stencil.STEPS, stencil.STEPS):
-            # A warm start looks before it steps. The first look at a cold one could tell nothing.
-            if steps or not self.sweeps:
+        # A warm start looks before it steps. The first look at a cold one could tell nothing.
+        for look in range(0 if self.sweeps else 1, math.ceil(self.solver.max_steps / stencil.STEPS) + 1):
+            if look:
                 advance(awake * cost.size)
                 self.sweeps += awake * stencil.STEPS
             measure(tile_rows, self.u, smooth, *shared, gaps, energies, work=4 * awake * cost.size)
@@ -144,6 +166,7 @@ class _State:
             awake = int(xp.count_nonzero(runs > 0)) / runs.size
             if not awake:
                 break
+        self.energies = energies[0]
         return Outcome(float(energies[0].sum(dtype=np.float64)), not awake)
 
     def _schedule(self, arrays: tuple[Array, ...]) -> Callable[[float], None]:

@@ -1,0 +1,136 @@
+"""The core's filters and sums, applied to a `Field` block by block."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..compute import pointwise, stored
+from ..compute.streaming import streamed_version
+from ..features import smoothed_in_plane, solid_range
+from ..image import Array
+from ..job import is_constant
+from ..models.filters import block_means, blurred
+from ..models.moments import cell_moments, region_moments
+from ..samples import Box, Samples, cut
+from ..search import resampled
+from .arrays import Field, added, from_boxes, nothing, saved
+from .store import Store
+from .tiling import Block, sizes
+
+
+def samples_in(samples: Samples, box: Box) -> Samples:
+    """Return a box of streamed samples in memory. This is how a task reads them."""
+    return replace(samples, values=samples.values.read(box), valid=part_of(samples.valid, box))
+
+
+def part_of(array: Array | None, box: Box) -> Array:
+    """Return a box of a field or of an array in memory, or None for None."""
+    return array.read(box) if isinstance(array, Field) else cut(array, box)
+
+
+@streamed_version(cut)
+def _cut(array: Field, box: Box) -> Array:
+    return array[(..., *box)]
+
+
+@streamed_version(stored)
+def _stored(array: Field) -> Field:
+    return saved(array.work, array.shape, array.dtype, array.read)
+
+
+@streamed_version(pointwise)
+def _pointwise(function: Callable[..., Array], *arrays: Field) -> Field:
+    work, fields = arrays[0].work, [array.copy() for array in arrays]
+    probe = function(*(np.zeros((*field.shape[:-3], 1, 1, 1), field.dtype) for field in fields))
+    shape = (*probe.shape[:-3], *fields[0].shape[-3:])
+    return from_boxes(work, shape, probe.dtype, lambda box: function(*(field.read(box) for field in fields)))
+
+
+@streamed_version(blurred)
+def _blurred(fields: Field, samples: Samples, sigma: float) -> Field:
+    def blur(box: Box) -> Array:
+        values = fields.read(box)
+        return blurred(values, replace(samples, values=values, valid=part_of(samples.valid, box)), sigma)
+
+    return saved(fields.work, fields.shape, np.float32, blur, (math.ceil(2 * sigma),) * 3)
+
+
+@streamed_version(smoothed_in_plane)
+def _smoothed_in_plane(field: Field, sigma: float) -> Field:
+    halo = (0, math.ceil(2 * sigma), math.ceil(2 * sigma))
+    return saved(
+        field.work, field.shape, np.float32, lambda box: smoothed_in_plane(field.read(box), sigma), halo
+    )
+
+
+@streamed_version(solid_range)
+def _solid_range(values: Field) -> tuple[float, float]:
+    def measure(block: Block) -> tuple[float, float]:
+        return solid_range(values.read(block.padded((1, 1, 1), values.shape)))
+
+    lows, highs = zip(*values.work.run(measure, values.work.tiling(values.shape), list), strict=True)
+    return min(lows), max(highs)
+
+
+@streamed_version(is_constant)
+def _is_constant(samples: Samples) -> bool:
+    def ends(block: Block) -> Array:
+        near = samples_in(samples, block.box)
+        present = near.values.reshape(near.channels, -1) if near.valid is None else near.values[:, near.valid]
+        return np.stack([present.min(axis=1), present.max(axis=1)], axis=1) if present.size else present
+
+    work = samples.values.work
+    return is_constant(Samples(np.hstack(work.run(ends, work.tiling(samples.shape), list))))
+
+
+@streamed_version(region_moments)
+def _region_moments(values: Field, side: Field) -> Array:
+    def add_up(block: Block) -> Array:
+        return region_moments(values.read(block.box), side.read(block.box))
+
+    return side.work.run(add_up, side.work.tiling(side.shape), added)
+
+
+@streamed_version(block_means)
+def _block_means(array: Field, lattice: Box) -> Array:
+    work, cell = array.work, tuple(axis.step or 1 for axis in lattice)
+    points = [range(n)[axis] for axis, n in zip(lattice, array.shape[-3:], strict=True)]
+    corners = [r.start - r.step // 2 for r in points]
+    offset = [max(-corner, 0) for corner in corners]
+    near = tuple(slice(max(c, 0), c + len(r) * r.step) for c, r in zip(corners, points, strict=True))
+    values, front = Field.of(work, array[(..., *near)]).astype(np.float32), array.shape[:-3]
+    tiling = work.tiling(values.shape)
+    store = Store(work, tiling.in_cells(cell, offset), np.float32, front, adds=True)
+
+    # Each block holds its share of a cell's mean, so that a cell may be larger than a block.
+    def average(block: Block) -> None:
+        part, cells = (
+            values.read(block.box).reshape(-1, *sizes(block.box)),
+            store.tiling.block(block.place).box,
+        )
+        origin = tuple(np.add(block.origin, offset))
+        sums = cell_moments(part, np.ones(part.shape[1:], np.int8), cell, cells, origin)[1 : 1 + len(part), 0]
+        axes = zip(cells, cell, offset, values.shape[-3:], strict=True)
+        widths = [np.diff((np.arange(s.start, s.stop + 1) * c).clip(o, n + o)) for s, c, o, n in axes]
+        store.write(block.place, sums / math.prod(np.ix_(*widths)))
+
+    work.run(average, tiling, nothing)
+    return Field.on(work, store).settled()
+
+
+@streamed_version(resampled)
+def _resampled(array: Array, indices: list[Array], like: Any) -> Array:
+    def take(box: Box) -> Array:
+        wanted = [index[part] for index, part in zip(indices, box, strict=True)]
+        source = tuple(slice(int(index.min()), int(index.max()) + 1) for index in wanted)
+        return resampled(
+            part_of(array, source), [i - s.start for i, s in zip(wanted, source, strict=True)], None
+        )
+
+    work = (array if isinstance(array, Field) else like).work
+    return from_boxes(work, tuple(map(len, indices)), array.dtype, take).settled()
