@@ -54,7 +54,8 @@ class ndarray:
 
 for _name in ("len", "bool", "int", "float", "format"):
     setattr(ndarray, f"__{_name}__", lambda self, *a, _n=_name: getattr(self._data, f"__{_n}__")(*a))
-for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne", "neg", "abs", "invert"]:
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "abs")
+for _name in (*_ARITHMETIC, "and", "or", "xor", "invert", "lt", "le", "gt", "ge", "eq", "ne"):
     for _form in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
         if hasattr(np.ndarray, _form):
             setattr(ndarray, _form, lambda *a, _f=_form: on_device(getattr(np.ndarray, _f))(*a))

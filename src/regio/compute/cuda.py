@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,6 +16,10 @@ from .kernels import Inline, Kernel
 
 WARP = 32
 TEAMS_PER_BLOCK = 8
+
+# CuPy reads the source, and remarks on regio's decorators and on its own novelty.
+warnings.filterwarnings("ignore", "Decorator (kernel|inline) may not supported", RuntimeWarning, "cupyx")
+warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning, "cupyx")
 
 
 def _team() -> Any:
@@ -40,7 +45,8 @@ _BUILT_IN = {
 @cache
 def translate(kernel: Kernel) -> Any:
     """Return the kernel as a `cupyx.jit` kernel."""
-    names = {**kernel.names, "np": cupy, "LANES": WARP}
+    # C++'s own min and max refuse integers of two types, such as an index and a length.
+    names = {**kernel.names, "np": cupy, "LANES": WARP, "min": cupy.minimum, "max": cupy.maximum}
 
     @cache
     def callee(function: Inline) -> Any:

@@ -13,7 +13,8 @@ of a team share the elements of an item::
 
 On the CPU a thread is one team of one lane, and LLVM vectorises the inner loop. On CUDA a team is a
 warp. Lanes may write to one place only through `accumulate`. Kernels keep to what both compilers
-take: no allocation, no chained comparison, no reliance on `and` stopping early, float32 constants.
+take: no allocation, no tuples as arguments, no chained comparison, no reliance on `and` stopping early,
+and float32 constants.
 """
 
 from __future__ import annotations

@@ -51,7 +51,9 @@ def _bin(first: int, last: int, out: Array, values: Array, to_bins: Array, bins:
                 for c in range(CHANNELS):
                     position += to_bins[axis, c] * values[c, row, x]
                 position = min(max(position, np.float32(0)), bins[axis] - np.float32(1))
-                code = code * bins[axis] + (position if CHANNELS == 1 else np.floor(position + HALF))
+                if CHANNELS > 1:
+                    position = np.floor(position + HALF)
+                code = code * bins[axis] + position
             out[row, x] = code
 
 

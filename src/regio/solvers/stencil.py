@@ -58,14 +58,16 @@ def offsets(shape: Array, z: int, y: int) -> Any:
 
 
 @inline
-def gradient(u: Array, i: int, row: Any, per: Any) -> Any:
+def gradient(
+    u: Array, i: int, end: int, down: int, deep: int, per_x: float, per_y: float, per_z: float
+) -> Any:
     """Return the gradient at `i`, given `offsets` and the inverse voxel sides."""
     here = u[np.uint64(i)]
-    dx = (u[np.uint64(i + 1)] - here) * (per[0] if np.int32(i + 1 - row[1]) < 0 else ZERO)
-    dy = (u[np.uint64(i + row[2])] - here) * per[1]
+    dx = (u[np.uint64(i + 1)] - here) * (per_x if np.int32(i + 1 - end) < 0 else ZERO)
+    dy = (u[np.uint64(i + down)] - here) * per_y
     dz = ZERO
     if VOLUME:
-        dz = (u[np.uint64(i + row[3])] - here) * per[2]
+        dz = (u[np.uint64(i + deep)] - here) * per_z
     return dx, dy, dz
 
 
@@ -76,54 +78,59 @@ def layout(shape: Array) -> Any:
 
 
 @inline
-def divergence(p: Array, i: int, at: Any, per: Any) -> Any:
-    """Return div p at `i`. Looking back across a near face lands on a zero."""
-    j = i + at[0]
-    total = (p[np.uint64(j)] - p[np.uint64(j - 1)]) * per[0]
-    total += (p[np.uint64(j + at[1])] - p[np.uint64(j + at[1] - at[2])]) * per[1]
+def divergence(
+    p: Array, j: int, part: int, width: int, plane: int, per_x: float, per_y: float, per_z: float
+) -> Any:
+    """Return div p where its x part is at `j`. Looking back across a near face lands on a zero."""
+    total = (p[np.uint64(j)] - p[np.uint64(j - 1)]) * per_x
+    total += (p[np.uint64(j + part)] - p[np.uint64(j + part - width)]) * per_y
     if VOLUME:
-        total += (p[np.uint64(j + 2 * at[1])] - p[np.uint64(j + 2 * at[1] - at[3])]) * per[2]
+        total += (p[np.uint64(j + 2 * part)] - p[np.uint64(j + 2 * part - plane)]) * per_z
     return total
 
 
 @inline
-def dual_row(arrays: Any, runs: Array, shape: Array, rates: Array, z: int, y: int) -> None:
+def dual_row(
+    lead: Array, p: Array, edges: Array, runs: Array, shape: Array, rates: Array, z: int, y: int
+) -> None:
     """Ascend p along the gradient, on the awake part of one row."""
-    lead, p, edges = arrays[1], arrays[2], arrays[4]
-    row, at = offsets(shape, z, y), layout(shape)
-    smoothness, per = rates[0], (rates[2] * rates[3], rates[2] * rates[4], rates[2] * rates[5])
+    start, end, down, deep = offsets(shape, z, y)
+    margin, part, _width, _plane = layout(shape)
+    smoothness, per_x, per_y, per_z = rates[0], rates[2] * rates[3], rates[2] * rates[4], rates[2] * rates[5]
     tile = np.int64(0)
     while tile < runs.shape[2]:
         stop = runs[z // TILE_Z, y // TILE_Y, tile]
-        for i in range(row[0] + tile * TILE_X + lane(), min(row[0] + stop * TILE_X, row[1]), LANES):
-            dx, dy, dz = gradient(lead, i, row, per)
-            j = i + at[0]
-            px, py, pz = p[np.uint64(j)] + dx, p[np.uint64(j + at[1])] + dy, ZERO
+        for i in range(start + tile * TILE_X + lane(), min(start + stop * TILE_X, end), LANES):
+            dx, dy, dz = gradient(lead, i, end, down, deep, per_x, per_y, per_z)
+            j = i + margin
+            px, py, pz = p[np.uint64(j)] + dx, p[np.uint64(j + part)] + dy, ZERO
             if VOLUME:
-                pz = p[np.uint64(j + 2 * at[1])] + dz
+                pz = p[np.uint64(j + 2 * part)] + dz
             weight = smoothness
             if WEIGHTED:
                 weight *= edges[np.uint64(i)]
             factor = shrinkage(px * px + py * py + pz * pz, dx * dx + dy * dy + dz * dz, weight)
             p[np.uint64(j)] = px * factor
-            p[np.uint64(j + at[1])] = py * factor
+            p[np.uint64(j + part)] = py * factor
             if VOLUME:
-                p[np.uint64(j + 2 * at[1])] = pz * factor
+                p[np.uint64(j + 2 * part)] = pz * factor
         tile = max(stop, -stop)
 
 
 @inline
-def primal_row(arrays: Any, runs: Array, shape: Array, rates: Array, z: int, y: int) -> None:
+def primal_row(
+    u: Array, lead: Array, p: Array, cost: Array, runs: Array, shape: Array, rates: Array, z: int, y: int
+) -> None:
     """Descend u along cost - div p, on the awake part of one row."""
-    u, lead, p, cost = arrays[0], arrays[1], arrays[2], arrays[3]
-    row, at = offsets(shape, z, y), layout(shape)
-    tau, per = rates[1], (rates[3], rates[4], rates[5])
+    start, end, _down, _deep = offsets(shape, z, y)
+    margin, part, width, plane = layout(shape)
+    tau, per_x, per_y, per_z = rates[1], rates[3], rates[4], rates[5]
     tile = np.int64(0)
     while tile < runs.shape[2]:
         stop = runs[z // TILE_Z, y // TILE_Y, tile]
-        for i in range(row[0] + tile * TILE_X + lane(), min(row[0] + stop * TILE_X, row[1]), LANES):
-            j = np.uint64(i)
-            u[j], lead[j] = descend(u[j], cost[j], divergence(p, i, at, per), tau)
+        for i in range(start + tile * TILE_X + lane(), min(start + stop * TILE_X, end), LANES):
+            j, div = np.uint64(i), divergence(p, i + margin, part, width, plane, per_x, per_y, per_z)
+            u[j], lead[j] = descend(u[j], cost[j], div, tau)
         tile = max(stop, -stop)
 
 
@@ -135,9 +142,9 @@ def half_step(
     """CUDA's schedule: the dual or the primal half of one step, with a row to each team."""
     for row in range(first + team(), last, teams()):
         if DUAL:
-            dual_row((u, lead, p, cost, edges), runs, shape, rates, row // shape[1], row % shape[1])
+            dual_row(lead, p, edges, runs, shape, rates, row // shape[1], row % shape[1])
         else:
-            primal_row((u, lead, p, cost, edges), runs, shape, rates, row // shape[1], row % shape[1])
+            primal_row(u, lead, p, cost, runs, shape, rates, row // shape[1], row % shape[1])
 
 
 @kernel
@@ -151,7 +158,6 @@ def sweep_bands(
     A second launch fills the widening seams between bands. Along z the steps follow one another as
     a wave.
     """
-    arrays = (u, lead, p, cost, edges)
     for band in range(first + team(), last, teams()):
         for front in range(shape[0] + STEPS - 1):
             for step in range(max(0, front + 1 - shape[0]), min(STEPS, front + 1)):
@@ -159,9 +165,9 @@ def sweep_bands(
                 high = band * BAND + step if seams else (band + 1) * BAND - 1 - step
                 for y in range(max(low, 0), min(high + seams, shape[1])):
                     if y < high:
-                        dual_row(arrays, runs, shape, rates, front - step, y)
+                        dual_row(lead, p, edges, runs, shape, rates, front - step, y)
                     if y + seams > low:
-                        primal_row(arrays, runs, shape, rates, front - step, y)
+                        primal_row(u, lead, p, cost, runs, shape, rates, front - step, y)
 
 
 @inline
@@ -184,7 +190,8 @@ def measure_tiles(
     ``weight |grad smooth| - p . grad smooth`` and ``u g - min(g, 0)``. It bounds how far the energy
     lies above its minimum. `smooth` is u itself, or the split solver's second variable.
     """
-    at, smoothness, per = layout(shape), rates[0], (rates[3], rates[4], rates[5])
+    margin, part, width, plane = layout(shape)
+    smoothness, per_x, per_y, per_z = rates[0], rates[3], rates[4], rates[5]
     for item in range(first + team(), last, teams()):
         tz, ty = item // runs.shape[1], item % runs.shape[1]
         for tx in range(runs.shape[2]):
@@ -193,22 +200,22 @@ def measure_tiles(
             gap, energy = ZERO, ZERO
             for z in range(tz * TILE_Z, min((tz + 1) * TILE_Z, shape[0])):
                 for y in range(ty * TILE_Y, min((ty + 1) * TILE_Y, shape[1])):
-                    row = offsets(shape, z, y)
-                    begin = row[0] + tx * TILE_X
-                    for i in range(begin + lane(), min(begin + TILE_X, row[1]), LANES):
-                        dx, dy, dz = gradient(smooth, i, row, per)
+                    start, end, down, deep = offsets(shape, z, y)
+                    begin = start + tx * TILE_X
+                    for i in range(begin + lane(), min(begin + TILE_X, end), LANES):
+                        dx, dy, dz = gradient(smooth, i, end, down, deep, per_x, per_y, per_z)
                         area = smoothness * np.sqrt(dx * dx + dy * dy + dz * dz)
                         if WEIGHTED:
                             area *= edges[np.uint64(i)]
-                        flux = p[np.uint64(i + at[0])] * dx + p[np.uint64(i + at[0] + at[1])] * dy
+                        flux = p[np.uint64(i + margin)] * dx + p[np.uint64(i + margin + part)] * dy
                         if VOLUME:
-                            flux += p[np.uint64(i + at[0] + 2 * at[1])] * dz
+                            flux += p[np.uint64(i + margin + 2 * part)] * dz
                         here, r = u[np.uint64(i)], cost[np.uint64(i)]
-                        g = r - divergence(p, i, at, per)
+                        g = r - divergence(p, i + margin, part, width, plane, per_x, per_y, per_z)
                         gap += area - flux + g * (here if g > ZERO else here - ONE)
                         energy += area + (here * r if max(r, -r) < PINNED else ZERO)
             accumulate(gaps, (tz, ty, tx), gap)
-            accumulate(energies[1], (tz, ty, tx), energy)
+            accumulate(energies, (1, tz, ty, tx), energy)
 
 
 @kernel
