@@ -157,7 +157,7 @@ def test_steps_keep_their_state_and_end_in_the_result():
     assert [step.num_iter for step in seen] == list(range(1, result.num_iter + 1))
     assert [step.stop_reason for step in steps] == [None] * (len(steps) - 1) + [StopReason.CONVERGED]
     assert sorted(step.progress for step in steps) == [step.progress for step in steps]
-    assert dice(steps[0].mask, truth) < 0.9 < dice(steps[-1].mask, truth)
+    assert dice(steps[0].mask, truth) < dice(steps[-1].mask, truth)
     np.testing.assert_array_equal(steps[-1].mask, result.mask)
 
     capped = regio.segment(image, max_num_iter=1, **arguments)

@@ -3,15 +3,53 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compute import namespace, to_host
 from ..image import Array
+from ..models import Parzen
 from ..models.filters import block_means
-from ..samples import neighbours_along, zoomed
+from ..models.moments import mean_and_variance, region_moments
+from ..samples import Samples, neighbours_along, zoomed
 
 _FEWEST = 400  # voxels, under which any smooth image looks like a step
+
+
+class Steps(NamedTuple):
+    """How a field's differences between neighbours follow a mask's, at one scale.
+
+    Attributes:
+        explained: The share of their squares that the mask's account for.
+        prominence: The step across the boundary, against the differences that are left.
+    """
+
+    explained: float
+    prominence: float
+
+
+def steps(field: Array, inside: Array, valid: Array | None) -> Iterator[Steps]:
+    """Compare a field with a mask or membership, at scales that double."""
+    xp = namespace(field)
+    valid = xp.ones(field.shape, bool) if valid is None else valid
+    sums = xp.stack([field * valid, inside * valid, valid]).astype(np.float32)
+    while True:
+        means, usable = sums[:2] / xp.maximum(sums[2], np.float32(1e-6)), sums[2] > 0.5
+        pairs = [
+            xp.subtract(*neighbours_along(means, axis)) * xp.logical_and(*neighbours_along(usable, axis))
+            for axis in range(3)
+        ]
+        a, b = xp.concatenate([pair.reshape(2, -1) for pair in pairs], axis=1)
+        both, of_field, of_mask, peaks = (float(x.sum()) + 1e-30 for x in (a * b, a * a, b * b, (b * b) ** 2))
+        fitted = both * both / of_mask if of_mask > 1e-12 else 0.0
+        left = max(of_field - fitted, 1e-30) / max(len(a) * float(usable.mean()), 1)
+        yield Steps(fitted / of_field, math.sqrt(fitted * peaks / of_mask**2 / left))
+        halved = zoomed(usable.shape, 2)
+        if usable[halved].size < _FEWEST or usable[halved].size == usable.size:
+            return
+        sums = block_means(sums, halved)
 
 
 def step_likeness(field: Array, side: Array) -> float:
@@ -21,22 +59,25 @@ def step_likeness(field: Array, side: Array) -> float:
     background, so this is the likelihood's verdict under smooth, correlated noise. A thresholded
     random field scores up to about 0.6, and an object with a real edge up to 1.
     """
-    xp, valid = namespace(field), side >= 0
-    sums, best = xp.stack([field * valid, side > 0, valid]).astype(np.float32), 0.0
-    while True:
-        means, usable = sums[:2] / xp.maximum(sums[2], np.float32(1e-6)), sums[2] > 0.5
-        products = np.zeros(3)
-        for axis in (a for a in range(3) if usable.shape[a] > 1):
-            a, b = xp.subtract(*neighbours_along(means, axis)) * xp.logical_and(
-                *neighbours_along(usable, axis)
-            )
-            products += float((a * b).sum()), float((a * a).sum()), float((b * b).sum())
-        both, of_field, of_mask = map(float, products)
-        best = max(best, both * both / max(of_field * of_mask, 1e-30))
-        halved = zoomed(usable.shape, 2)
-        if usable[halved].size < _FEWEST or usable[halved].size == usable.size:
-            return best
-        sums = block_means(sums, halved)
+    return max(scale.explained for scale in steps(field, side > 0, side >= 0))
+
+
+def along_contrast(samples: Samples, side: Array) -> tuple[Array, float, float]:
+    """Return the features along the line between the regions' means, its length, and that in deviations."""
+    moments = region_moments(samples.values, side)
+    mean, variance = mean_and_variance(moments)
+    step = mean[0] - mean[1]
+    field = sum(channel * np.float32(part) for channel, part in zip(samples.values, step, strict=True))
+    separation = math.sqrt(np.sum(step**2 / (np.average(variance, 0, moments[0]) + 1e-12)))
+    return field, float(np.linalg.norm(step)), separation
+
+
+def likelihood_ratio(samples: Samples, side: Array) -> Array:
+    """Return r under global Parzen densities, whose mean differs between any regions that differ at all."""
+    estimator = Parzen().resolved(samples).estimator(samples)
+    codes, field = estimator.encode(samples), namespace(side).empty(side.shape, np.float32)
+    estimator.cost(codes, side, estimator.totals(codes, side), field)
+    return field
 
 
 def solidity(side: Array, width: int) -> float:

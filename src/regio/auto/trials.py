@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute import namespace
 from ..image import Array
 from ..models import Parzen
 from ..models.filters import block_means
-from ..models.moments import mean_and_variance, region_moments
 from ..polarity import border_share
 from ..problem import Problem
 from ..result import StopReason
@@ -20,10 +18,11 @@ from ..search import Stage, first_guess
 from ..settings import Settings
 from ..solvers import PrimalDual
 from ..starts import Threshold
-from .scores import solidity, step_likeness
+from .scores import along_contrast, likelihood_ratio, solidity, step_likeness
 
 VIEW = 20_000  # voxels
 ROUNDS = 8
+APART = 0.8  # standard deviations between two means, from which they can tell regions apart
 
 
 @dataclass(frozen=True)
@@ -58,27 +57,20 @@ def attempt(view: Problem, start: Threshold, stage: Stage, settings: Settings, w
     final = stage.run(view, PrimalDual(), first_guess(view, start, settings), ROUNDS)
     if final.stop == StopReason.ONE_REGION or final.contest is None:
         return Trial(start, stage)
-    side, samples = final.side, view.samples
-    moments = region_moments(samples.values, side)
-    mean, variance = mean_and_variance(moments)
-    step, by_means = mean[0] - mean[1], True
-    if isinstance(stage.model, Parzen):  # the regions may differ in no mean but that of r
-        estimator = replace(stage.model, window=None).resolved(samples).estimator(samples)
-        codes, field = estimator.encode(samples), namespace(side).empty(side.shape, np.float32)
-        estimator.cost(codes, side, estimator.totals(codes, side), field)
-        separation = math.sqrt(np.sum(step**2 / (np.average(variance, 0, moments[0]) + 1e-12)))
-        by_means = separation > min(0.8, 0.5 * final.contest.margin / max(final.contest.noise, 1e-30))
-    else:
-        field = sum(channel * np.float32(part) for channel, part in zip(samples.values, step, strict=True))
+    side, by_means = final.side, True
+    field, contrast, separation = along_contrast(view.samples, side)
+    if isinstance(stage.model, Parzen):
+        field = likelihood_ratio(view.samples, side)
+        by_means = separation > min(APART, 0.5 * final.contest.margin / max(final.contest.noise, 1e-30))
     score = step_likeness(field, side)
     if not view.prompted:
         # A part's own border says little, so its share of the area stands in.
-        share = border_share(side) if whole else moments[0, 0, 0] / moments[0, :, 0].sum()
+        share = border_share(side) if whole else int((side > 0).sum()) / int((side >= 0).sum())
         score *= max(share, 1 - share)
     smoothness = (
         final.smoothness * final.contest.scale / max(final.contest.margin, final.contest.noise, 1e-30)
     )
-    return Trial(start, stage, side, score, float(np.linalg.norm(step)), by_means, smoothness)
+    return Trial(start, stage, side, score, contrast, by_means, smoothness)
 
 
 def busiest(problem: Problem, overview: Problem, lattice: Box, zoom: int) -> Box:

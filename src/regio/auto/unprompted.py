@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cache, cached_property
 
 from ..models import Gaussian, Model, Parzen
 from ..models.windows import sigmas
@@ -27,6 +26,7 @@ from .scores import off_centre
 from .trials import VIEW, Trial, attempt, busiest
 
 LEAN = 0.3  # real objects vary more than their background, and people draw them wider than half height
+EVEN = Gaussian(lean=LEAN)
 FINE = 7  # the window for small objects, in voxels of the view that resolves them
 CENTRED = 0.7  # what more a large object in the middle of the image is worth against fine ones
 SIMPLER = 0.9  # what the score of a more complex account is worth
@@ -40,6 +40,9 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     least, fine = SPECKS, False
     if problem.previous is not None and problem.init is not None:  # it is where a search would lead
         settings = settings.filled(search=CoarseToFine())
+    if settings.intensity_range is not None and not problem.prompted:
+        # What the range rules out may lie on both sides of the object, and no one mean describes that.
+        settings = settings.filled(model=Parzen())
     if AUTO in (settings.model, settings.search):
         survey = _Survey(problem, settings)
         if settings.model == AUTO:
@@ -69,42 +72,34 @@ class _Survey:
         self.lattice = zoomed(problem.shape, self.zoom, spacing)
         sides = [n * side for n, side in zip(problem.shape, spacing, strict=True) if n > 1]
         self.ndim, self.size = len(sides), math.prod(sides) ** (1 / len(sides))
-        self.fine_at = cache(self._fine_at)
+        self.overview = problem.averaged(self.lattice)
+        self.tried: dict[tuple[Threshold, Stage], Trial] = {}
 
-    @cached_property
-    def overview(self) -> Problem:
-        return self.problem.averaged(self.lattice)
+    def _attempt(self, start: Threshold, stage: Stage) -> Trial:
+        if (start, stage) not in self.tried:
+            if whole := stage.zoom == self.zoom:
+                view = self.overview if stage.average else self.problem[self.lattice]
+            else:
+                view = self.problem.averaged(busiest(self.problem, self.overview, self.lattice, stage.zoom))
+            self.tried[start, stage] = attempt(view, start, stage, self.settings, whole)
+        return self.tried[start, stage]
 
-    def _on_overview(self, start: Threshold, model: Model) -> Trial:
-        return attempt(self.overview, start, Stage(model, self.zoom, average=True), self.settings)
+    def even(self, model: Model = EVEN) -> Trial:
+        return self._attempt(Threshold(), Stage(model, self.zoom, average=True))
 
-    @cached_property
-    def even(self) -> Trial:
-        return self._on_overview(Threshold(), Gaussian(lean=LEAN))
-
-    @cached_property
     def shaded(self) -> Trial:
-        model = Gaussian(
-            round(max(self.size / 8, FINE), 1),
-            order=1,
-            min_contrast=None if self.problem.prompted else 0.25,
-            lean=LEAN,
-        )
-        return self._on_overview(Threshold(flatten=round(self.size / 4, 1), blur=1.5), model)
+        # A caller's start may be so far off that its contrast has the wrong sign.
+        least = None if self.problem.prompted else 0.25
+        model = Gaussian(round(max(self.size / 8, FINE), 1), order=1, min_contrast=least, lean=LEAN)
+        start = Threshold(flatten=round(self.size / 4, 1), blur=1.5)
+        return self._attempt(start, Stage(model, self.zoom, average=True))
 
     def textured(self, model: Model) -> Trial:
-        start = Threshold("density", blur=3 if self.ndim < 3 else 1.5)
-        return attempt(self.problem[self.lattice], start, Stage(model, self.zoom), self.settings)
+        return self._attempt(Threshold("density", blur=3 if self.ndim < 3 else 1.5), Stage(model, self.zoom))
 
-    def _fine_at(self, zoom: int) -> Trial:
-        whole = zoom == self.zoom
-        view = (
-            self.overview
-            if whole
-            else self.problem.averaged(busiest(self.problem, self.overview, self.lattice, zoom))
-        )
-        stage = Stage(_small_objects(zoom), zoom, average=True)
-        return attempt(view, Threshold(flatten=FINE * zoom, blur=0.7), stage, self.settings, whole)
+    def fine_at(self, zoom: int) -> Trial:
+        start = Threshold(flatten=FINE * zoom, blur=0.7)
+        return self._attempt(start, Stage(_small_objects(zoom), zoom, average=True))
 
     def fine(self) -> Trial:
         """Return the account of small objects, with the window of the coarsest zoom that resolves them."""
@@ -132,9 +127,9 @@ class _Survey:
     def _by_means(self) -> Trial:
         """Return the better of the even and the shaded account; the simpler, if they are close."""
         return (
-            self.shaded
-            if self.even.score < SURE and SIMPLER * self.shaded.score > self.even.score
-            else self.even
+            self.shaded()
+            if self.even().score < SURE and SIMPLER * self.shaded().score > self.even().score
+            else self.even()
         )
 
     def best(self) -> Trial:
@@ -155,7 +150,7 @@ class _Survey:
             textured = self.textured(Parzen())
             if self.is_large(textured) and not textured.by_means and 2 * textured.score > best.score:
                 best = textured
-        return best if best.side is not None else self.even
+        return best if best.side is not None else self.even()
 
     def best_for(self, model: Model) -> Trial:
         """Return the account that is the best start for the caller's model."""
@@ -164,7 +159,7 @@ class _Survey:
         by_density = isinstance(model, Parzen) or getattr(model, "variance", None) == "separate"
         best: Trial | None
         if not sizes:
-            best = self._on_overview(Threshold(), Gaussian() if by_density else model)
+            best = self.even(Gaussian() if by_density else model)
             best = best if self.is_large(best) else None
         else:
             best = self._by_means()
@@ -182,7 +177,8 @@ class _Survey:
 
     def search(self, trial: Trial, model: Model) -> CoarseToFine:
         """Return the search that repeats a trial and carries it to full size."""
-        if trial.side is None or (trial.stage.zoom == 1 and trial.stage.model == model):
+        model, tried = (m.resolved(self.problem.samples) for m in (model, trial.stage.model))
+        if trial.side is None or (trial.stage.zoom == 1 and tried == model):
             # A mask from the caller may be far from the object: the first stage only finds the smoothness.
             return CoarseToFine(trial.start, (Stage(model),) if self.problem.prompted else ())
-        return CoarseToFine(trial.start, (trial.stage,))
+        return CoarseToFine(trial.start, (replace(trial.stage, model=tried),))
