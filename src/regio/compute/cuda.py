@@ -34,6 +34,24 @@ def _lane() -> Any:
     return np.int64(jit.threadIdx.x)
 
 
+def _min(a: Any, b: Any) -> Any:
+    least = a + b  # declares the type that holds both
+    least = b
+    if a < b:
+        least = a
+    return least
+
+
+def _max(a: Any, b: Any) -> Any:
+    most = a + b
+    most = b
+    if a > b:
+        most = a
+    return most
+
+
+# C++'s own refuse integers of two types, such as an index and a length.
+_EXTREMES = {"min": jit.rawkernel(device=True)(_min), "max": jit.rawkernel(device=True)(_max)}
 _BUILT_IN = {
     kernels.team: jit.rawkernel(device=True)(_team),
     kernels.teams: jit.rawkernel(device=True)(_teams),
@@ -45,8 +63,7 @@ _BUILT_IN = {
 @cache
 def translate(kernel: Kernel) -> Any:
     """Return the kernel as a `cupyx.jit` kernel."""
-    # C++'s own min and max refuse integers of two types, such as an index and a length.
-    names = {**kernel.names, "np": cupy, "LANES": WARP, "min": cupy.minimum, "max": cupy.maximum}
+    names = {**kernel.names, "np": cupy, "LANES": WARP, **_EXTREMES}
 
     @cache
     def callee(function: Inline) -> Any:
