@@ -67,10 +67,11 @@ def surface(
     paint[:, :3] *= np.interp(depth, (depth.min(), depth.max()), (_FAR, 1))[:, None]
     order = depth.argsort()  # near triangles are painted over far ones
     (panel,) = panels(ax, 1, (6, 6))
-    # Antialiasing would leave a seam between every two triangles.
+    # Opaque triangles show seams if they are antialiased, and clear ones if they are not.
+    soft = paint[order, 3] < 1
     panel.add_collection(
         PolyCollection(
-            corners[order, :, :2], facecolors=paint[order], linewidths=0, antialiaseds=False, rasterized=True
+            corners[order, :, :2], facecolors=paint[order], linewidths=0, antialiaseds=soft, rasterized=True
         )
     )
     panel.margins(0.02)
