@@ -15,15 +15,14 @@ PICTURE = Path(__file__).parents[2] / "docs" / "images" / "napari.png"
 
 def main():
     viewer = napari.Viewer()
-    viewer.window.resize(1280, 800)
+    viewer.window.resize(1280, 860)
     user = User(viewer, viewer.window.add_plugin_dock_widget("regio")[1])
     viewer.open_sample("regio", "coffee")
     pause(1)
     viewer.reset_view()
     user.draw("box", (10, 66), (394, 490))
-    user.draw("object", (95, 215), (62, 260), (58, 310), (90, 365))
-    user.draw("background", (335, 92), (368, 130), (386, 175))
-    user.draw("background", (385, 375), (360, 430), (320, 472))
+    user.draw("object", (130, 140), (190, 100), (260, 102), (320, 145), (355, 205))
+    user.draw("object", (160, 440), (220, 458), (290, 438), (345, 380))
     user.click(user.panel.views["densities"])
     pause(1)
     picture = PIL.Image.fromarray(viewer.window.screenshot(flash=False)).convert("RGB")

@@ -15,7 +15,7 @@ from ..recipes import from_json
 from .history import Outcome
 
 LAYER_ROLES = ("membership", "scales", "surface")
-PLOT_SIZE = (280, 270)
+PLOT_SIZE = (280, 240)
 PLOT_ZOOM = 2  # drawn this much finer, for dense screens
 
 

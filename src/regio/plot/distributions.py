@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ..result import Result
 
 REGIONS = {"object": "#009e60", "background": "#d6299e"}
-_LAB_NAMES = ("L*", "a*", "b*", "texture")
+_LAB_NAMES = {"lab": ["L*", "a*", "b*"], "lab+texture": ["L* / 2", "a*", "b*", "texture"]}
 _BINS_PER_BANDWIDTH = 8
 _MAX_BINS = 2**16
 _REACH = 4  # standard deviations, beyond which a Gaussian is zero
@@ -92,11 +92,15 @@ def densities(
         for (region, colour), curve in zip(REGIONS.items(), curves, strict=True):
             panel.plot(levels, curve, style, color=colour, label=f"{region}, {name}" if shared else region)
             panel.fill_between(levels, curve, color=colour, alpha=0.15, linewidth=0)
-        panel.set(xlabel=", ".join(names) if shared else name, ylabel="density")
-    panels[0].set_title(title)
-    panels[0].set_ylim(0, 1.4 * panels[0].get_ylim()[1])  # room for the legend
-    panels[0].legend(frameon=False, loc="upper center", ncols=2, borderaxespad=0)
-    return panels[0].get_figure(root=True)
+        panel.set(xlabel=", ".join(names) if shared else name)
+    first = panels[0]
+    if len(set(panels)) == 1:
+        first.set(title=title, ylabel="density")
+        first.legend(frameon=False)
+    else:
+        first.figure.suptitle(title)
+        first.figure.legend(handles=list(first.lines), loc="outside lower center", ncols=2, frameon=False)
+    return first.get_figure(root=True)
 
 
 def _seen(result: Result) -> NDArray[np.bool_] | None:
@@ -150,16 +154,20 @@ def _estimate(values: Array, weights: list[Array], bandwidth: float) -> tuple[Ar
 
 
 def _channel_names(kind: str, count: int) -> list[str]:
-    if kind.startswith("lab"):
-        return list(_LAB_NAMES[:count])
+    if kind in _LAB_NAMES:
+        return _LAB_NAMES[kind]
     names = ["intensity"] if count == 1 else [f"channel {channel}" for channel in range(count)]
     return [f"{name} (standardised)" for name in names] if kind == "standardised" else names
 
 
 def _panels(place: Any, count: int) -> list[Any]:
     """Return the axes for each channel."""
+    columns = math.ceil(count / 3)
+    rows = math.ceil(count / columns)
     if place is None:
         from matplotlib import pyplot
 
-        place = pyplot.figure(figsize=(6, 1.5 + 1.5 * count), layout="constrained")
-    return list(place.subplots(count, squeeze=False)[:, 0]) if hasattr(place, "subplots") else [place] * count
+        place = pyplot.figure(figsize=(3 + 3 * columns, 1.5 + 1.5 * rows), layout="constrained")
+    if not hasattr(place, "add_subplot"):
+        return [place] * count
+    return [place.add_subplot(rows, columns, channel + 1) for channel in range(count)]
