@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .compute import namespace
+from .compute import loaded, namespace
 from .image import Array
 from .models.filters import block_means
 from .samples import Box, Samples, cut
@@ -79,6 +79,11 @@ class Problem:
         )
         arrays = {name: cut(getattr(self, name), part) for name in _FIELDS}
         return replace(self, samples=self.samples[part], box=box, **arrays)
+
+    def loaded(self) -> Problem:
+        """Return a small problem with its arrays in memory, if they were streamed."""
+        samples = replace(self.samples, values=loaded(self.samples.values), valid=loaded(self.samples.valid))
+        return replace(self, samples=samples, **{name: loaded(getattr(self, name)) for name in _FIELDS})
 
     def averaged(self, part: Box) -> Problem:
         """Return the problem on a lattice whose voxels are the means of their blocks.

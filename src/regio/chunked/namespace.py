@@ -17,11 +17,11 @@ from ..inputs import is_lazy
 from ..samples import Box
 from .arrays import Field, elementwise
 from .store import Store
-from .tiling import Tiling, indices
+from .tiling import Block, Tiling, indices
 from .workspace import Workspace, piece
 
 # Whole chunks of the pyramids that are written from them.
-_RESULT_CHUNKS = {1: (2**21,), 2: (1024, 2048), 3: (128, 128, 128)}
+_RESULT_CHUNKS = {1: (2**21,), 2: (2048, 2048), 3: (128, 128, 256)}
 
 
 class Namespace:
@@ -71,6 +71,16 @@ class Namespace:
 
     def count_nonzero(self, array: Array) -> int:
         return int((array if array.dtype == bool else array != 0).sum())
+
+    def flatnonzero(self, array: Array) -> Array:
+        if not isinstance(array, Field):
+            return np.flatnonzero(array)
+
+        def find(block: Block) -> Array:
+            points = np.argwhere(array.read(block.box)) + block.origin
+            return np.ravel_multi_index(tuple(points.T), array.shape)
+
+        return self.work.run(find, self.work.tiling(array.shape), lambda found: np.sort(np.hstack([*found])))
 
     def stack(self, arrays: Sequence[Array]) -> Array:
         if not _any_field(arrays):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -124,5 +125,5 @@ def _bounding_box(mask: Field) -> Box:
         ends = [(s.start, s.stop) for s in bounding_box(part)] if part.any() else None
         return [] if ends is None else [np.transpose(ends) + block.origin]
 
-    found = np.array(mask.work.run(bounds, mask.work.tiling(mask.shape), lambda every: sum(every, [])))
+    found = np.array(mask.work.run(bounds, mask.work.tiling(mask.shape), lambda every: [*chain(*every)]))
     return tuple(map(slice, found[:, 0].min(axis=0).tolist(), found[:, 1].max(axis=0).tolist()))

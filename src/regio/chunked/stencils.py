@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import pointwise, stored
+from ..compute import loaded, pointwise, stored
 from ..compute.streaming import streamed_version
+from ..edges import squared_gradient
 from ..features import smoothed_in_plane, solid_range
 from ..image import Array
 from ..job import is_constant
-from ..models.filters import block_means, blurred
-from ..models.moments import cell_moments, region_moments
+from ..models.filters import block_means, blurred, combine
+from ..models.moments import region_moments
+from ..reduction import interpolated
 from ..samples import Box, Samples, cut
 from ..search import resampled
 from .arrays import Field, added, from_boxes, nothing, saved
 from .store import Store
-from .tiling import Block, sizes
+from .tiling import Block
 
 
 def samples_in(samples: Samples, box: Box) -> Samples:
@@ -36,6 +38,11 @@ def part_of(array: Array | None, box: Box) -> Array:
 @streamed_version(cut)
 def _cut(array: Field, box: Box) -> Array:
     return array[(..., *box)]
+
+
+@streamed_version(loaded)
+def _loaded(array: Field) -> Array:
+    return array.work.remember(array.read)
 
 
 @streamed_version(stored)
@@ -66,6 +73,14 @@ def _smoothed_in_plane(field: Field, sigma: float) -> Field:
     return saved(
         field.work, field.shape, np.float32, lambda box: smoothed_in_plane(field.read(box), sigma), halo
     )
+
+
+@streamed_version(squared_gradient)
+def _squared_gradient(samples: Samples) -> Field:
+    def differ(box: Box) -> Array:
+        return squared_gradient(samples_in(samples, box))
+
+    return saved(samples.values.work, samples.shape, np.float32, differ, (1, 1, 1))
 
 
 @streamed_version(solid_range)
@@ -109,18 +124,28 @@ def _block_means(array: Field, lattice: Box) -> Array:
 
     # Each block holds its share of a cell's mean, so that a cell may be larger than a block.
     def average(block: Block) -> None:
-        part, cells = (
-            values.read(block.box).reshape(-1, *sizes(block.box)),
-            store.tiling.block(block.place).box,
-        )
-        origin = tuple(np.add(block.origin, offset))
-        sums = cell_moments(part, np.ones(part.shape[1:], np.int8), cell, cells, origin)[1 : 1 + len(part), 0]
-        axes = zip(cells, cell, offset, values.shape[-3:], strict=True)
-        widths = [np.diff((np.arange(s.start, s.stop + 1) * c).clip(o, n + o)) for s, c, o, n in axes]
-        store.write(block.place, sums / math.prod(np.ix_(*widths)))
+        part, cells = values.read(block.box), store.tiling.block(block.place).box
+        for axis, held, wanted, c, o in zip(range(-3, 0), block.box, cells, cell, offset, strict=True):
+            index = np.arange(wanted.start, wanted.stop)[:, None] * c + np.arange(c) - o
+            width = ((index >= 0) & (index < values.shape[axis])).sum(axis=1, keepdims=True)
+            weights = ((index >= held.start) & (index < held.stop)) / width
+            index = (index - held.start).clip(0, part.shape[axis] - 1)
+            if axis < -1:
+                part = combine(part, part.ndim + axis, index, weights)
+            else:  # by now the block is small
+                part = np.einsum("...it,it->...i", part[..., index], weights.astype(np.float32))
+        store.write(block.place, part)
 
     work.run(average, tiling, nothing)
     return Field.on(work, store).settled()
+
+
+@streamed_version(interpolated)
+def _interpolated(field: Array, positions: list[Array], like: Field) -> Array:
+    def spread(box: Box) -> Array:
+        return interpolated(field, [at[part] for at, part in zip(positions, box, strict=True)], None).copy()
+
+    return from_boxes(like.work, tuple(map(len, positions)), np.float32, spread).settled()
 
 
 @streamed_version(resampled)

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ..samples import Box
 
 _LONG_ROWS = 1.5  # kernels and files both run along the last axis
@@ -37,17 +39,22 @@ class Tiling:
     spans: tuple[tuple[slice, ...], ...]
 
     @classmethod
-    def of(cls, shape: Sequence[int], voxels: float, halo: Sequence[int]) -> Tiling:
-        """Return nearly equal, nearly cubic blocks that have at most so many voxels with their halo."""
+    def of(cls, shape: Sequence[int], voxels: float, halo: Sequence[int], grain: Sequence[int]) -> Tiling:
+        """Return nearly equal, nearly cubic blocks that have at most so many voxels with their halo.
+
+        With its halo, each begins at a multiple of the grain.
+        """
+        grains = [max(-(-(n - 2 * h) // g), 1) for n, h, g in zip(shape, halo, grain, strict=True)]
         counts = [1] * len(shape)
         while True:
-            sides = [-(-n // count) for n, count in zip(shape, counts, strict=True)]
-            padded = [min(side + 2 * h, n) for side, h, n in zip(sides, halo, shape, strict=True)]
-            lengths = [*sides[:-1], sides[-1] / _LONG_ROWS]
-            if math.prod(padded) <= voxels or max(lengths) <= 4:
+            axes = zip(shape, halo, grain, grains, counts, strict=True)
+            sides = [min(-(-units // count) * g + 2 * h, n) for n, h, g, units, count in axes]
+            lengths = np.less(counts, grains) * [*sides[:-1], sides[-1] / _LONG_ROWS]
+            if math.prod(sides) <= voxels or not lengths.any():
                 break
-            counts[lengths.index(max(lengths))] += 1
-        return cls.at([[n * k // c for k in range(c + 1)] for n, c in zip(shape, counts, strict=True)])
+            counts[lengths.argmax()] += 1
+        axes = zip(shape, halo, grain, grains, counts, strict=True)
+        return cls.at([[0, *(h + units * k // c * g for k in range(1, c)), n] for n, h, g, units, c in axes])
 
     @classmethod
     def at(cls, cuts: Sequence[Sequence[int]]) -> Tiling:

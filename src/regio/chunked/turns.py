@@ -17,7 +17,7 @@ from ..compute import stored
 from ..compute.streaming import streamed_version
 from ..image import Array
 from ..loop import Contest, Turns, complete_cost, free_at_the_roi, harden, take_turns
-from ..models.base import Estimator, LocalEstimator, compete
+from ..models.base import Estimator, Fitted, LocalEstimator, compete
 from ..models.gaussian import LocalGaussian
 from ..models.grids import Grid, Part, within
 from ..models.moments import compared_in_cells, region_moments
@@ -25,6 +25,7 @@ from ..problem import Problem
 from ..samples import Box, Samples
 from ..solvers import Solver
 from ..solvers.base import Outcome
+from ..solvers.convex import tile_for
 from .arrays import Field, added
 from .stencils import part_of, samples_in
 from .store import Store
@@ -117,6 +118,9 @@ class _InBlocks:
 
     def compete(self, side: Array, current: Array) -> Contest:
         side, current = Field.of(self.work, side), Field.of(self.work, current)
+        if isinstance(self.estimator, Fitted):
+            field = self.estimator.competition
+            return Contest(region_moments(field[None], current)[..., 0], current, field)
         field, store, moments = _competition(self.estimator, self.encoded, side, current)
         self.spent.append(store)
         return Contest(moments, current, field)
@@ -126,7 +130,8 @@ class _InBlocks:
         shape, spacing, field, before = problem.shape, problem.samples.spacing, contest.field, contest.side
         terms, scale = (problem.samples.valid, problem.pins, problem.prior, problem.edges), contest.scale
         halo = _halo(shape, spacing, weight, work.budget.voxels)
-        tiling, parts = work.tiling(shape, halo), 2 + (shape[0] > 1)
+        # On the tiles of the whole grid, the solver takes nearly the very steps that it takes in memory.
+        tiling, parts = work.tiling(shape, halo, tile_for(shape)), 2 + (shape[0] > 1)
         sides, levels = Store(work, tiling, np.int8), Store(work, tiling, np.uint8)
         duals = Store(work, tiling, np.int8, (parts,))
         # No part of the dual exceeds the boundary's weight.
@@ -146,8 +151,8 @@ class _InBlocks:
             membership = np.ascontiguousarray(state.membership[inner])
             side, counts = harden(membership, np.ascontiguousarray(side[inner]))
             sides.write(block.place, side)
-            levels.write(block.place, _in_levels(membership, np.float32(1 / 255), np.uint8))
-            duals.write(block.place, [_in_levels(part[inner], unit, np.int8) for part in state.dual])
+            levels.write(block.place, _in_levels(membership, np.float32(1 / 255)))
+            duals.write(block.place, _in_levels(state.dual, unit)[(..., *inner)])
             return np.array([state.energy_in(inner), not settled, *counts])
 
         energy, unsettled, *counts = work.run(solve_block, tiling, added)
@@ -165,9 +170,10 @@ class _InBlocks:
         return outcome, level / np.float32(255), Field.on(work, sides), np.array(counts)
 
 
-def _in_levels(values: Array, unit: Any, dtype: Any) -> Array:
-    scaled = values / unit
-    return np.rint(scaled, out=scaled).astype(dtype)
+def _in_levels(values: Array, unit: Any) -> Array:
+    """Round to whole units, in place."""
+    values *= 1 / unit
+    return np.rint(values, out=values)
 
 
 def _halo(

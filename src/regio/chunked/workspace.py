@@ -77,9 +77,15 @@ class Workspace:
         """Return an answer that an earlier run saved at this step, or else compute and save it."""
         return _saved(self.new_path(), compute)
 
-    def tiling(self, shape: tuple[int, ...], halo: tuple[int, ...] = (0, 0, 0), weight: float = 1) -> Tiling:
+    def tiling(
+        self,
+        shape: tuple[int, ...],
+        halo: tuple[int, ...] = (0, 0, 0),
+        grain: tuple[int, ...] = (1, 1, 1),
+        weight: float = 1,
+    ) -> Tiling:
         """Return blocks for the last three axes, for work that takes `weight` times the usual memory."""
-        return Tiling.of(shape[-3:], self.budget.voxels / weight, halo[-len(shape) :])
+        return Tiling.of(shape[-3:], self.budget.voxels / weight, halo[-len(shape) :], grain[-len(shape) :])
 
     def run(self, task: Callable[[Block], Any], tiling: Tiling, gather: Callable[[Iterator[Any]], T]) -> T:
         """Call a task on each block, and return what `gather` makes of its answers, in the blocks' order.

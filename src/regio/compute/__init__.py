@@ -2,7 +2,7 @@
 
 from .arrays import namespace, on_gpu, to_device, to_host
 from .kernels import LANES, accumulate, host_kernel, inline, kernel, lane, team, teams
-from .streaming import pointwise, stored, streamable
+from .streaming import loaded, pointwise, stored, streamable
 from .threads import available_workers, use_workers
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "inline",
     "kernel",
     "lane",
+    "loaded",
     "namespace",
     "on_gpu",
     "pointwise",

@@ -60,6 +60,12 @@ def pointwise(function: Callable[..., Array], *arrays: Array) -> Array:
 
 
 @streamable
+def loaded(array: Array) -> Array:
+    """Return an array in memory. The caller knows it to be small, whatever the image's size."""
+    return array
+
+
+@streamable
 def stored(array: Array) -> Array:
     """Return an array that costs nothing more to read again, as one in memory does."""
     return array

@@ -68,6 +68,19 @@ class LocalEstimator(Estimator):
         return Part(voxels, self.grids(samples), partial(self.cell_sums, samples, side))
 
 
+class Fitted(Estimator):
+    """A model that is not fitted again."""
+
+    def __init__(self, competition: Array) -> None:
+        self.competition = competition
+
+    def totals(self, samples: Samples, side: Array) -> Array:
+        return np.zeros(0)
+
+    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+        out[...] = self.competition
+
+
 @streamable
 def compete(estimator: Estimator, encoded: Samples, side: Array) -> Array:
     """Return r for a model that is fitted to these sides."""

@@ -76,6 +76,11 @@ class Split(_Convex):
         return self.theta
 
 
+def tile_for(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the size of the tiles that rest or wake together."""
+    return (4, 4, stencil.TILE_X) if shape[0] > 1 else (1, 8, stencil.TILE_X)
+
+
 class _State:
     """The primal and dual fields, and which tiles are awake."""
 
@@ -97,7 +102,7 @@ class _State:
         self.lead = self.u.copy()
         self.edges = self.u if edges is None else edges.ravel()  # unread, if there are none
 
-        tile = (4, 4, stencil.TILE_X) if depth > 1 else (1, 8, stencil.TILE_X)
+        tile = tile_for(mask.shape)
         sides = [
             np.minimum(side, n - np.arange(0, n, side)) for side, n in zip(tile, mask.shape, strict=True)
         ]
