@@ -66,7 +66,7 @@ def save_settings(path: str | PathLike[str], settings: Settings | Mapping[str, A
 
 
 def save_report(
-    path: str | PathLike[str], result: Result, settings: Settings, table: Mapping[str, Any]
+    path: str | PathLike[str], result: Result, settings: Settings, table: Mapping[str, Any] | None
 ) -> None:
     """Write the settings of a run together with its outcome.
 
@@ -74,12 +74,10 @@ def save_report(
         path: The JSON file.
         result: The result, whose resolved settings replace ``settings.segment``.
         settings: What the run was given.
-        table: The parts, from `regio.export.measure`.
+        table: The parts, from `regio.export.measure`; None if they were not measured.
     """
     from importlib.metadata import version
 
-    columns = {name: column.tolist() for name, column in table.items()}
-    size = "area" if "area" in columns else "volume"
     geometry = result.geometry
     libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "scikit-image")}
     outcome = {
@@ -90,14 +88,20 @@ def save_report(
         "stop_reason": result.stop_reason,
         "num_iter": result.num_iter,
         "warnings": result.warnings,
-        "measurements": {
-            "voxels": sum(columns["voxels"]),
-            size: sum(columns[size]),
-            "num_parts": len(columns["label"]),
-            "parts": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
-        },
+        "measurements": {"voxels": int(result.mask.sum())} if table is None else _measurements(table),
     }
     _write(path, settings.to_json() | outcome)
+
+
+def _measurements(table: Mapping[str, Any]) -> dict[str, Any]:
+    columns = {name: column.tolist() for name, column in table.items()}
+    size = "area" if "area" in columns else "volume"
+    return {
+        "voxels": sum(columns["voxels"]),
+        size: sum(columns[size]),
+        "num_parts": len(columns["label"]),
+        "parts": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+    }
 
 
 def load_settings(path: str | PathLike[str]) -> Settings:

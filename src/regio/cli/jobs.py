@@ -56,6 +56,8 @@ class Request:
         settings_file: Where the settings came from, which no output may replace.
         force: Replace existing outputs.
         resume: Skip finished work even if this is no batch.
+        max_memory: A limit for the whole process, such as ``2GB``.
+        scheduler: The address of a Dask cluster.
     """
 
     inputs: Sequence[str]
@@ -66,6 +68,8 @@ class Request:
     settings_file: Path | None = None
     force: bool = False
     resume: bool = False
+    max_memory: str | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,8 @@ def segment(
     tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change side.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")] = None,
     workers: Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")] = None,
+    max_memory: Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")] = None,
+    scheduler: Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")] = None,
 ) -> None:
     """Segment images or volumes, and write each mask on its input's grid.
 
@@ -92,6 +94,8 @@ def segment(
     regio segment ct.nii.gz -o lungs.nii.gz --point 90,140,30 --range=-1000:-400
 
     regio segment 'plate/*.tif' -o masks/ --split --csv nuclei.csv
+
+    regio segment scan.zarr -o mask.zarr --max-memory 2GB
     """
     given = {name: value for name, value in locals().items() if value is not None}
     from .requests import build_request

@@ -90,6 +90,13 @@ class Products:
         """Their measurements."""
         return export.measure(self.image, self.labels)
 
+    @property
+    def has_parts(self) -> bool:
+        """Whether an output needs the parts anyway."""
+        return self.job.settings.split or bool(
+            self.job.outputs.keys() & {"labels", "contours", "csv", "report"}
+        )
+
     def rows(self) -> dict[str, list[Any]]:
         """Return the measurements, with columns that say which input they are from."""
         origin: dict[str, Any] = {"file": self.job.name}

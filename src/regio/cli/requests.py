@@ -70,6 +70,7 @@ def build_request(given: Mapping[str, Any]) -> Request:
         machine=_pick(values, ("device", "workers")),
         settings_file=values.get("settings"),
         force=values["force"],
+        **_pick(values, ("max_memory", "scheduler")),
     )
 
 

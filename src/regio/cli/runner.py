@@ -12,7 +12,7 @@ from .. import export
 from .jobs import Job, Plan, Request, plan
 from .ledger import Record, digest, input_fingerprint, job_key
 from .outputs import check_absent, check_apart, check_output, staged
-from .solving import solve
+from .solving import solved
 from .terminal import Progress, explain, note, say
 from .wording import summary
 
@@ -47,9 +47,7 @@ def _run_job(
     job: Job, request: Request, progress: Progress, record: Record | None = None, keep_rows: bool = False
 ) -> None:
     start = time.perf_counter()
-    # This is the one step that holds a whole image, and so where another way to solve would be chosen.
-    products = solve(job, request.machine, progress)
-    with staged(job.outputs) as drafts:
+    with solved(job, request, progress, keep_rows) as products, staged(job.outputs) as drafts:
         for kind, draft in drafts.items():
             progress.show(f"writing the {kind}", 0.9)
             products.write(kind, draft)
@@ -57,9 +55,10 @@ def _run_job(
             if keep_rows:
                 record.notes["rows"] = products.rows()
             record.save({job.outputs[kind]: draft for kind, draft in drafts.items()})
+        line = summary(products, time.perf_counter() - start)  # a lazy mask goes with its workspace
     for warning in products.result.warnings:
         note(f"Warning: {job.title}: {warning}")
-    say(summary(products, time.perf_counter() - start))
+    say(line)
 
 
 def _run_batch(request: Request, work: Plan) -> int:

@@ -2,29 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import io
 from ..errors import InputError
 from ..image import Array, Image
-from .jobs import Job
+from . import large
+from .jobs import Job, Request
 from .outputs import Products, check_output
 from .terminal import Progress, note
 
+if TYPE_CHECKING:
+    from ..result import Result
 
-def solve(job: Job, machine: Mapping[str, Any], progress: Progress) -> Products:
-    """Read a job's image and prompts, and segment it in memory."""
-    image = _read_image(job.source, job.settings.read)
+
+@contextmanager
+def solved(job: Job, request: Request, progress: Progress, in_table: bool = False) -> Iterator[Products]:
+    """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context."""
+    image = None
+    try:
+        image = None if large.is_asked_for(job, request) else _read_image(job.source, job.settings.read)
+    except io.TooLargeError:
+        if find_spec("dask") is None:
+            raise
+    if image is not None:
+        yield Products(job, image, _segmented(job, image, request.machine, progress, lazy=False))
+        return
+    large.check_outputs(job, in_table)
+    image = io.read(job.source, **job.settings.read, lazy=True)
+    with large.resumable(job, request):
+        yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
+
+
+def _segmented(job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool) -> Result:
     for kind, path in job.outputs.items():
         check_output(kind, path, image.geometry)
     for remark in image.source.notes:
         note(f"Note: {job.title}: {remark}")
-    arrays = {kind: _read_array(kind, path, image) for kind, path in job.arrays.items()}
+    arrays = {kind: _read_array(kind, path, image, lazy) for kind, path in job.arrays.items()}
     if any(job.settings.points.values()):
         arrays["seeds"] = _with_points(arrays.get("seeds"), job.settings.points, image)
 
@@ -32,10 +54,7 @@ def solve(job: Job, machine: Mapping[str, Any], progress: Progress) -> Products:
 
     progress.show("segmenting", 0)
     arguments = {**job.settings.segment, **arrays, **machine}
-    result = segment(
-        image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress)
-    )
-    return Products(job, image, result)
+    return segment(image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress))
 
 
 def _read_image(path: Path, options: Mapping[str, Any]) -> Image:
@@ -51,7 +70,9 @@ def _read_image(path: Path, options: Mapping[str, Any]) -> Image:
     return replace(image, units=options.get("units"), source=io.Source(path.resolve(), "npy"))
 
 
-def _read_array(kind: str, path: Path, image: Image) -> Array:
+def _read_array(kind: str, path: Path, image: Image, lazy: bool) -> Array:
+    if lazy and (array := large.lazy_array(kind, path, image)) is not None:
+        return array
     if kind == "seeds":
         return io.read_seeds(path, image)
     if kind == "roi":
@@ -70,7 +91,9 @@ def _read_array(kind: str, path: Path, image: Image) -> Array:
 
 def _with_points(seeds: Array | None, points: Mapping[str, list[list[int]]], image: Image) -> Array:
     shape, axes = image.geometry.shape, image.geometry.axes
-    seeds = np.zeros(shape, np.uint8) if seeds is None else seeds
+    if seeds is None:  # as lazy as the image
+        grey = image.array if image.channel_axis is None else np.take(image.array, 0, image.channel_axis)
+        seeds = np.zeros_like(grey, np.uint8)
     for label, side in enumerate(("object", "background"), start=1):
         for point in points.get(side, ()):
             text = ",".join(map(str, point))

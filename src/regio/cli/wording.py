@@ -30,7 +30,7 @@ def summary(products: Products, seconds: float) -> str:
     else:
         amount = voxels * each
         size = f"{amount:{',.0f' if amount >= 1000 else '.4g'}} {unit}^{power} ({size}, {share})"
-    if job.settings.split or job.outputs.keys() & {"labels", "contours", "csv", "report"}:
+    if products.has_parts:
         size += f" in {counted(int(products.labels.max()), 'part')}"
     stop = f"{result.stop_reason} after {counted(result.num_iter, 'iteration')}"
     return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}"

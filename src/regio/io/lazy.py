@@ -1,4 +1,4 @@
-"""Stored images as Dask arrays."""
+"""Stored images as Dask arrays, and Dask arrays into stores."""
 
 from __future__ import annotations
 
@@ -60,6 +60,19 @@ class _OnDisk:
             fancy=False,
             meta=np.empty((0,) * self.ndim, self.dtype),
         )
+
+
+def fill_pyramid(array: Array, stores: list[Any], steps: list[tuple[int, ...]]) -> None:
+    """Write a Dask array to the first Zarr array, and sample each later one from the one before."""
+    # Every stored chunk must have one writer.
+    axes = zip(array.chunksize, stores[0].chunks, strict=True)
+    array = array.rechunk(tuple(max(own // stored, 1) * stored for own, stored in axes))
+    da.store(array, stores[0], lock=False)
+    for index, store in enumerate(stores[1:]):
+        ratios = np.floor_divide(steps[index + 1], steps[index]).tolist()
+        chunks = tuple(side * ratio for side, ratio in zip(store.chunks, ratios, strict=True))
+        finer = da.from_array(stores[index], chunks, name=f"level-{uuid.uuid4().hex}")
+        da.store(finer[tuple(slice(None, None, ratio) for ratio in ratios)], store, lock=False)
 
 
 def dask_arrays(selection: Selection) -> Block:

@@ -107,4 +107,5 @@ def _lay(
 ) -> Array:
     rest = [axis for axis in range(array.ndim) if axis not in order]
     laid = np.flip(array, flips).transpose(*order, *rest)
-    return np.ascontiguousarray(laid.reshape(*shape, *array.shape[ndim:]))
+    laid = laid.reshape(*shape, *array.shape[ndim:])
+    return np.ascontiguousarray(laid) if isinstance(laid, np.ndarray) else laid

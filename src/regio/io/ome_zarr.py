@@ -242,6 +242,11 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     if array.dtype == bool:
         array = array.view(np.uint8)
     stores = create_pyramid(path, geometry, array.dtype, channels=channels)
-    for level, store in zip(plan_pyramid(geometry), stores, strict=True):
-        store[...] = array[(..., *level.sampling)]
+    if isinstance(array, np.ndarray):
+        for level, store in zip(plan_pyramid(geometry), stores, strict=True):
+            store[...] = array[(..., *level.sampling)]
+    else:
+        from .lazy import fill_pyramid
+
+        fill_pyramid(array, stores, [(1,) * len(channels) + level.steps for level in plan_pyramid(geometry)])
     finish_pyramid(path, geometry, kind)

@@ -67,7 +67,8 @@ def check_writable(path: PathLike, geometry: Geometry | None = None, kind: Kind 
 def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
     """Write a result, an image or an array, never resampled. The file appears whole or not at all.
 
-    An existing output is replaced, unless it is part of the input.
+    An existing output is replaced, unless it is part of the input. A Dask array goes to .zarr chunk by
+    chunk; for any other format it is loaded whole.
 
     Args:
         path: Ends in .png, .tif, .nii, .nii.gz, .nrrd, .zarr, .npy or .dcm (DICOM SEG).
@@ -79,15 +80,16 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
     Raises:
         InputError: If the format cannot hold the data, the place is not safe, or the disk is full.
     """
+    in_chunks = _module_for(Path(path)) == "ome_zarr"
     if isinstance(data, Image):
-        array, geometry = _on_host(data.array), geometry or data.geometry
+        array, geometry = _on_host(data.array, in_chunks), geometry or data.geometry
         if data.channel_axis is not None:
             array = np.moveaxis(array, data.channel_axis, -1)
         kind: Kind = "rgb" if data.rgb else "mask" if array.dtype == bool else "image"
     else:
         if hasattr(data, "geometry"):
             data, geometry = data.mask, geometry or data.geometry
-        array = _on_host(data)
+        array = _on_host(data, in_chunks)
         geometry = geometry or _bare_geometry(array)
         kind = _kind_of(array, geometry)
     ndim = len(geometry.shape)
@@ -115,7 +117,9 @@ def _module_for(path: Path) -> str:
     raise InputError(f"{path.name!r} {cause}. End the name in one of {', '.join(_MODULES)}.")
 
 
-def _on_host(array: Array) -> Array:
+def _on_host(array: Array, may_be_lazy: bool) -> Array:
+    if may_be_lazy and hasattr(array, "__dask_graph__"):
+        return array
     return np.asarray(array.get() if hasattr(array, "get") else array)
 
 
@@ -132,10 +136,10 @@ def _kind_of(array: Array, geometry: Geometry) -> Kind:
         return "rgba" if array.shape[-1] == 4 else "rgb" if array.shape[-1] == 3 else "image"
     if array.dtype == bool:
         return "mask"
-    if array.dtype.kind not in "iuf" or not array.min(initial=0) >= 0:
+    if array.dtype.kind not in "iuf" or not (array.size and array.min() >= 0):
         return "image"
     if array.dtype.kind == "f":
-        return "membership" if array.max(initial=0) <= 1 else "image"
+        return "membership" if array.max() <= 1 else "image"
     return "labels"
 
 
@@ -144,5 +148,5 @@ def _in_common_type(array: Array, kind: Kind) -> Array:
     if kind == "membership" or array.dtype == np.float16:
         return array.astype(np.float32, copy=False)
     if kind == "labels" and array.dtype != np.uint8:
-        return array.astype(np.promote_types(np.uint16, np.min_scalar_type(array.max())), copy=False)
+        return array.astype(np.promote_types(np.uint16, np.min_scalar_type(int(array.max()))), copy=False)
     return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,152 @@
+"""Jobs whose image does not fit in memory: read lazily, solved in blocks, and resumed if interrupted."""
+
+from __future__ import annotations
+
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from .. import __version__, io
+from ..errors import InputError
+from ..image import Array, Image
+from ..io.header import Request as ReadRequest
+from ..io.matching import match_grid
+from ..io.reading import select
+from ..report import save_report
+from .jobs import Job, Request
+from .ledger import digest, fingerprint, job_key
+from .outputs import Products
+from .parsing import flag
+from .terminal import note
+
+_IN_ZARR = ("mask", "membership", "labels")
+# Bytes a voxel at the peak of a run in memory, its outputs included.
+_PEAK_PER_VOXEL, _PEAK_PER_CHANNEL = 56, 24
+
+
+def is_asked_for(job: Job, request: Request) -> bool:
+    """Return whether ``--scheduler`` or ``--max-memory`` rules out a run in memory."""
+    if request.scheduler is None and request.max_memory is None:
+        return False
+    if find_spec("dask") is None:
+        raise InputError("--max-memory and --scheduler need Dask. Install regio[dask].")
+    from ..chunked.budget import RESERVE, bytes_in
+
+    if request.max_memory is None:
+        return True
+    free = bytes_in(request.max_memory) - psutil.Process().memory_info().rss - RESERVE
+    read = job.settings.read
+    header = io.describe(job.source, series=read.get("series"), spacing=read.get("spacing"))
+    voxels, channels = math.prod(map(header.length, header.spatial_axes)), header.channels
+    per_voxel = _PEAK_PER_VOXEL + _PEAK_PER_CHANNEL * (1 if "channel" in read else channels)
+    return request.scheduler is not None or voxels * per_voxel > free
+
+
+def check_outputs(job: Job, in_table: bool) -> None:
+    """Refuse what cannot be made block by block, such as rows for a batch's table."""
+    cause = f"{job.title!r} is too large for memory, or is to run on a cluster"
+    if job.settings.split or "channel_axis" in job.settings.read:
+        option = "--split" if job.settings.split else "--channel-axis"
+        raise InputError(f"{cause}, and {option} needs all of it at once. Drop that option.")
+    for kind, path in [*job.outputs.items(), *[("csv", Path())] * in_table]:
+        if kind in _IN_ZARR and path.suffix.lower() != ".zarr":
+            raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
+        if kind not in (*_IN_ZARR, "report"):
+            raise InputError(f"{cause}, and {flag(kind)} needs all of it at once. Drop that option.")
+
+
+@contextmanager
+def resumable(job: Job, request: Request) -> Iterator[None]:
+    """Set Dask up for a job, with a workspace beside its mask that stays until the job is done."""
+    import dask
+
+    from ..chunked.budget import Budget
+
+    mask = job.outputs["mask"]
+    root = mask.absolute().parent / ".regio" / f"{mask.name}.work"
+    folder = root / digest([__version__, request.max_memory, job_key(job, _identity)])[:16]
+    options = {"regio.max-memory": request.max_memory, "regio.checkpoint": str(folder)}
+    with ExitStack() as stack:
+        if request.scheduler is not None:
+            stack.enter_context(_client(request.scheduler))
+        stack.enter_context(dask.config.set(options))
+        # Writing the outputs is Dask's own work, and keeps to the limit too.
+        stack.enter_context(dask.config.set(num_workers=Budget.of(1, request.machine.get("workers")).blocks))
+        if folder.exists():
+            note(f"Note: {job.title}: going on from where an earlier run stopped.")
+        else:
+            shutil.rmtree(root, ignore_errors=True)  # that of another input, or of other settings
+        try:
+            yield
+        except InputError as error:
+            if not isinstance(error.__cause__, OSError):  # a full disk can be put right, and the run resumed
+                _remove(root)
+            raise
+    _remove(root)
+
+
+def _remove(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    with suppress(OSError):
+        root.parent.rmdir()
+
+
+def _identity(path: Path) -> Any:
+    """Return what changes when a huge input does, without reading it."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else fingerprint(path)
+
+
+def _client(address: str) -> Any:
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask's distributed package. Install regio[dask].")
+    from distributed import Client
+
+    try:
+        return Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed."
+        ) from error
+
+
+def lazy_array(kind: str, path: Path, image: Image) -> Array | None:
+    """Return a prompt or a field as a Dask array, or None for a picture, which is read whole."""
+    selection = select(path.absolute(), ReadRequest(ndim=len(image.geometry.shape)), single=True)
+    if selection.stored.chunks is None or selection.stored.masked or "C" in selection.axes:
+        return None
+    from ..io.lazy import dask_arrays
+
+    found = selection.image(*dask_arrays(selection))
+    values = match_grid(path.name, found.geometry, image.geometry)(found.array)
+    if kind in ("edges", "prior"):
+        return values
+    values = np.nan_to_num(values) if values.dtype.kind == "f" else values
+    if kind == "seeds" and values.dtype == np.uint8:  # a saved mask is 0 and 255
+        return np.where(values == 255, np.uint8(1), values)
+    return values != 0 if kind == "roi" else values
+
+
+class LazyProducts(Products):
+    """A result in Dask arrays. Its parts are numbered only if they are to be written, and never measured."""
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.result.labels
+
+    @property
+    def has_parts(self) -> bool:
+        return "labels" in self.job.outputs
+
+    def write(self, kind: str, path: Path) -> None:
+        if kind == "report":
+            save_report(path, self.result, self.job.settings, None)
+        else:
+            super().write(kind, path)
