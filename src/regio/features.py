@@ -16,6 +16,9 @@ from .samples import Samples, draw
 KINDS = ("raw", "standardised", "lab", "lab+texture")
 _TAIL = 0.0025  # the share of voxels at either end that does not set the scale
 _FAR = 1.5  # in scaled units: beyond this, a lone voxel is a hot pixel
+_DETAIL = 1.0  # in voxels: texture is what a blur of this size removes
+# Weights against a and b. Lightness counts less, as shading changes it within one surface.
+_LIGHTNESS, _TEXTURE = np.float32(0.4), np.float32(6)
 _ROOTS = 8192  # entries in the table of cube roots
 
 
@@ -47,7 +50,7 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
     channels, zeros, units = (tuple(part) for part in zip(*scaled, strict=True))
     if kind.startswith("lab"):  # distances in Lab mean something, so its channels share one scale
         for channel, unit in zip(channels, units, strict=True):
-            channel *= np.float32(unit / max(units))
+            channel *= np.float32(unit / (max(units) or 1))
         units = (max(units),) * len(units)
     if kind == "standardised":
         spreads = [float(row.std()) or unit for row, unit in zip(sample, units, strict=True)]
@@ -116,19 +119,13 @@ def _solid(values: Array, extreme: Any) -> Array:
 
 
 def _with_texture(lab: Array, valid: Array | None) -> Array:
-    """Return L / 2, a, b and the logarithm of the local RMS of L's detail.
-
-    Lightness counts half, as shading changes it within one surface.
-    """
+    """Return weighted L, a, b and the logarithm of the local RMS of L's detail."""
     xp, light = namespace(lab), lab[0]
-    detail = light - smoothed_in_plane(light, K["t1"])
+    detail = light - smoothed_in_plane(light, _DETAIL)
     if valid is not None:
         detail *= valid
-    roughness = xp.log(xp.sqrt(smoothed_in_plane(detail * detail, K["t2"])) + np.float32(0.5))
-    return xp.stack([light * np.float32(K["Lw"]), lab[1], lab[2], roughness * np.float32(K["tex"])])
-
-
-K = dict(t1=1.5, t2=3.0, Lw=0.4, tex=8.0)
+    roughness = xp.log(xp.sqrt(smoothed_in_plane(detail * detail, 2 * _DETAIL)) + np.float32(0.5))
+    return xp.stack([light * _LIGHTNESS, lab[1], lab[2], roughness * _TEXTURE])
 
 
 @streamable

@@ -101,7 +101,10 @@ class Job:
         )
         problem = _checked_start(problem)
         settings = replace(settings, features=auto.choose_features(problem, image.rgb, settings))
-        samples = placed(build_features(values, valid, settings.features, image.rgb), image)
+        samples = problem.samples
+        if not auto.is_correction(problem, settings):  # that needs features only around its strokes
+            samples = build_features(values, valid, settings.features, image.rgb)
+        samples = placed(samples, image)
         return cls(image, crop, replace(problem, samples=samples), settings, roi, xp)
 
     def steps(self) -> Iterator[Step]:

@@ -2,5 +2,6 @@
 
 from .choices import choose_features, resolve, resolve_flat
 from .doubts import doubts
+from .prompted import is_correction
 
-__all__ = ["choose_features", "doubts", "resolve", "resolve_flat"]
+__all__ = ["choose_features", "doubts", "is_correction", "resolve", "resolve_flat"]

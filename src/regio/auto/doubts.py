@@ -23,7 +23,7 @@ def doubts(problem: Problem, final: Round, mask: Array) -> tuple[str, ...]:
         found.append("The object came out empty. Give a box or seeds, or lower the smoothness.")
     elif final.stop == StopReason.ONE_REGION:
         found.append("The object took every voxel. Add background seeds, or lower the smoothness.")
-    elif not _is_distinct(problem, final.side):
+    elif final.contest is not None and not _is_distinct(problem, final.side):  # a correction has none
         found.append(
             "The two regions are hard to distinguish: the image changes little more across their boundary "
             "than elsewhere. Check the mask, and give a box or seeds if it is wrong."
