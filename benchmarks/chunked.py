@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -104,33 +104,30 @@ def per_block(folder, shape=TIMED[1], cores=256):
     for name, model in MODELS.items():
         scan(shape, shading=0 if name == "global" else 80).to_zarr(source := folder / f"{name}.zarr")
         clocked(scan((64, 256, 256)), model=model)
-        seconds, blocks, passes = pass_times(regio.read(source, lazy=True), model, folder / "mask.zarr")
-        rounds = len(seconds) - 2
-        each = (seconds[-2] - seconds[1]) / max(rounds - 1, 1) if rounds > 1 else seconds[1] - seconds[0]
-        once = seconds[-1] - seconds[0] - rounds * each
+        once, each, rounds, blocks, passes = pass_times(regio.read(source, lazy=True), model, folder)
         hours = (once + rounds * each) / math.prod(shape) * 1e12 / 3600
         costs = (f"{math.prod(shape) // blocks:,}", f"{once / blocks:.2f}", f"{each / blocks:.2f}")
         row(name, *costs, rounds, passes, f"{hours:,.0f}", f"{60 * hours / cores:,.0f}")
 
 
-def pass_times(image, model, output):
-    """Return the clock at the start, after each round and at the end; the blocks; and the passes."""
-    seconds, counts, run = [time.perf_counter()], Counter(), Workspace.run
+def pass_times(image, model, folder):
+    """Return the seconds outside the loop and in a round, and the counts of rounds, blocks and passes."""
+    passes, run = [], Workspace.run
 
-    def counted(work, task, tiling, gather):
-        counts[math.prod(tiling.counts)] += 1
-        return run(work, task, tiling, gather)
+    def clocked_run(work, task, tiling, gather):
+        start = time.perf_counter()
+        answer = run(work, task, tiling, gather)
+        passes.append((task, math.prod(tiling.counts), time.perf_counter() - start))
+        return answer
 
-    Workspace.run = counted
-    try:
-        with dask.config.set({"regio.block-voxels": 2**23, "num_workers": 1}):
-            for step in regio.iterate(image, model=model, workers=1, callback=None):
-                seconds.append(time.perf_counter())
-                last = step
-            regio.write(output, last.result())
-    finally:
-        Workspace.run = run
-    return [*seconds, time.perf_counter()], counts.most_common(1)[0][0], counts.total()
+    settings = {"regio.block-voxels": 2**23, "num_workers": 1}
+    with mock.patch.object(Workspace, "run", clocked_run), dask.config.set(settings):
+        start = time.perf_counter()
+        regio.write(folder / "mask.zarr", regio.segment(image, model=model, workers=1))
+        in_all = time.perf_counter() - start
+    in_loop = sum(seconds for task, _, seconds in passes if task.__module__ == "regio.chunked.turns")
+    solves = [blocks for task, blocks, _ in passes if task.__name__ == "solve_block"]
+    return in_all - in_loop, in_loop / len(solves), len(solves), solves[-1], len(passes)
 
 
 def main():

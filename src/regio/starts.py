@@ -73,7 +73,8 @@ def _rank_waves(field: Array, valid: Array | None) -> Array:
 
 def _waves(levels: Array, field: Array) -> Array:
     xp = namespace(field)
-    rank = sum(xp.searchsorted(levels, field, end) for end in ("left", "right")).astype(np.float32)
+    below, through = (xp.searchsorted(levels, field, end) for end in ("left", "right"))
+    rank = (below + through).astype(np.float32)
     return xp.stack([xp.cos((rank + 1) * np.float32(np.pi * k / 128)) for k in range(1, _WAVES + 1)])
 
 

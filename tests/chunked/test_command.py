@@ -60,6 +60,14 @@ def test_outputs_are_multiscale_labels_on_the_grid_of_the_input():
     assert json.loads(Path("run.json").read_text())["measurements"]["voxels"] == mask.sum()
 
 
+def test_napari_opens_the_output_as_a_pyramid():
+    readers = pytest.importorskip("napari_builtins.io", reason="needs napari: install regio[napari]")
+    assert main(COMMAND.split()) == 0
+    levels = readers.magic_imread("out.zarr")
+    assert [level.shape for level in levels] == [SHAPE, (20, 30, 135)]
+    np.testing.assert_array_equal(levels[0], stored("out.zarr"))
+
+
 @pytest.mark.parametrize("stop_at", [1, 14, 47, 71, "writing"])
 def test_an_interrupted_command_resumes_at_the_block_where_it_stopped(monkeypatch, capsys, stop_at):
     from regio.chunked.store import Store
@@ -133,7 +141,7 @@ def test_the_whole_process_keeps_under_the_limit():
         "import sys; from regio.cli import main; status = main(sys.argv[1:]);"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]); sys.exit(status)"
     )
-    command = f"{COMMAND} --max-memory 550MB".replace("in.zarr", "big.zarr").split()
+    command = f"{COMMAND} --labels parts.zarr --max-memory 550MB".replace("in.zarr", "big.zarr").split()
     run = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True)
     assert 1024 * int(run.stdout.split()[-1]) < 550e6
     assert dice(stored("out.zarr") > 0, np.tile(noisy(SHAPE)[1], (5, 5, 1))) > 0.99

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import dask
@@ -14,7 +15,7 @@ from ..errors import InputError
 from ..io.limits import available_memory
 from ..recipes import whole
 
-RESERVE = 220_000_000  # bytes that the compiler and the libraries take once the work has begun
+_RESERVE = 220_000_000  # bytes that the compiler and the libraries take once the work has begun
 _BYTES_PER_VOXEL, _BYTES_PER_FEATURE = 56, 12  # of a block at work, with what the allocator holds back
 _MOST_VOXELS = 2**23  # beyond this, halos cost little and fewer cores can share the work
 _FAIR_VOXELS = 2**21  # under this, fewer and larger blocks are quicker than one for each thread
@@ -34,13 +35,13 @@ class Budget(NamedTuple):
         """Divide what Dask's settings allow: ``regio.max-memory``, or a cluster's smallest worker."""
         per_voxel = _BYTES_PER_VOXEL + _BYTES_PER_FEATURE * channels
         cores, client = workers or available_workers(), active_client()
-        used, limit = psutil.Process().memory_info().rss, dask.config.get("regio.max-memory", None)
-        free = available_memory() // 2 if limit is None else bytes_in(limit) - used - RESERVE
+        used, limit = held_memory(), dask.config.get("regio.max-memory", None)
+        free = available_memory() // 2 if limit is None else bytes_in(limit) - used
         if limit is not None and free < per_voxel * _LEAST_VOXELS:
-            least = used + RESERVE + per_voxel * _LEAST_VOXELS
+            least = used + per_voxel * _LEAST_VOXELS
             raise InputError(
-                f"A memory limit of {bytes_in(limit) / 1e6:,.0f} MB is too low: this process already holds "
-                f"{used / 1e6:,.0f} MB. Allow at least {least / 1e6 + 20:,.0f} MB."
+                f"A memory limit of {bytes_in(limit) / 1e6:,.0f} MB is too low: this process alone "
+                f"takes {used / 1e6:,.0f} MB. Allow at least {least / 1e6 + 20:,.0f} MB."
             )
         voxels = free // per_voxel
         blocks = 1 if client else min(max(voxels // _FAIR_VOXELS, 1), cores)
@@ -51,6 +52,17 @@ class Budget(NamedTuple):
         if (chosen := dask.config.get("regio.block-voxels", None)) is not None:
             voxels = whole("regio.block-voxels", chosen, SMALLEST_BLOCK)
         return cls(voxels, blocks, 1 if client else cores // blocks)
+
+
+def held_memory() -> int:
+    """Return what this process takes besides the work itself, once it has loaded all that it will."""
+    now = psutil.Process().memory_info().rss
+    return int(max(now, min(now, _held_at_first()) + _RESERVE))
+
+
+@cache
+def _held_at_first() -> int:
+    return int(psutil.Process().memory_info().rss)
 
 
 def bytes_in(size: str | float) -> int:
@@ -72,7 +84,7 @@ def active_client() -> Any:
 def _bytes_per_thread(client: Any) -> list[int]:
     # A worker pauses at 80% of its limit, and holds the same libraries as this process.
     return [
-        int(0.75 * worker["memory_limit"] - 2 * RESERVE) // worker["nthreads"]
+        int(0.75 * worker["memory_limit"] - 2 * _RESERVE) // worker["nthreads"]
         for worker in client.scheduler_info(n_workers=-1)["workers"].values()
         if worker["memory_limit"]
     ]

@@ -136,7 +136,7 @@ class _Reader:
         values = self.field.read(
             tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step)) for r in spans)
         )
-        return np.flip(values, [axis for axis, span in enumerate(spans) if span.step < 0]).reshape(shape)
+        return np.flip(values, tuple(axis for axis, span in enumerate(spans) if span.step < 0)).reshape(shape)
 
 
 def as_dask(work: Workspace, array: Array, shape: tuple[int, ...]) -> Array:

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import dask
+from dask.base import compute as compute_all
 from dask.delayed import delayed
 
 from ..compute import use_workers
@@ -113,7 +114,7 @@ class Workspace:
         self.num_passes += 1
         options = {} if active_client() else {"num_workers": self.budget.blocks}
         while batch := list(itertools.islice(tasks, _BATCH)):
-            dask.compute(*batch, **options)
+            compute_all(*batch, **options)
 
 
 class _Pass:

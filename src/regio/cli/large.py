@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from .. import __version__, io
 from ..errors import InputError
@@ -38,11 +37,11 @@ def is_asked_for(job: Job, request: Request) -> bool:
         return False
     if find_spec("dask") is None:
         raise InputError("--max-memory and --scheduler need Dask. Install regio[dask].")
-    from ..chunked.budget import RESERVE, bytes_in
+    from ..chunked.budget import bytes_in, held_memory
 
     if request.max_memory is None:
         return True
-    free = bytes_in(request.max_memory) - psutil.Process().memory_info().rss - RESERVE
+    free = bytes_in(request.max_memory) - held_memory()
     read = job.settings.read
     header = io.describe(job.source, series=read.get("series"), spacing=read.get("spacing"))
     voxels, channels = math.prod(map(header.length, header.spatial_axes)), header.channels

@@ -242,7 +242,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     if array.dtype == bool:
         array = array.view(np.uint8)
     stores = create_pyramid(path, geometry, array.dtype, channels=channels)
-    if isinstance(array, np.ndarray):
+    if not hasattr(array, "__dask_graph__"):
         for level, store in zip(plan_pyramid(geometry), stores, strict=True):
             store[...] = array[(..., *level.sampling)]
     else:
