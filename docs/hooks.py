@@ -1,7 +1,9 @@
-"""MkDocs hooks: the command reference, from Typer, and each gallery page's script."""
+"""MkDocs hooks: the command reference, a package's public names, and each gallery page's script."""
 
 import html
+import importlib
 import inspect
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -14,13 +16,22 @@ COMMANDS = "<!-- commands -->"
 
 
 def on_page_markdown(markdown, page, **_):
-    """Fill in the command reference, and end a gallery page with the script that made it."""
+    """Fill in the references, and end a gallery page with the script that made it."""
     source = Path(page.file.src_uri)
     script = EXAMPLES / f"{source.stem}.py"
     if source.parent.name == "gallery" and script.exists():
         code = script.read_text(encoding="utf-8")
         return f"{markdown}\n\n## The script\n\n`python examples/{script.name}`\n\n```python\n{code}```\n"
+    markdown = re.sub(r"<!-- names: ([\w.]+) -->", lambda found: public_names(found[1]), markdown)
     return markdown.replace(COMMANDS, command_reference()) if COMMANDS in markdown else markdown
+
+
+def public_names(package):
+    """Return an entry for each name of a package that loads lazily, which mkdocstrings cannot list."""
+    module = importlib.import_module(package)
+    members = [getattr(module, name) for name in module.__all__]
+    paths = sorted(f"{item.__module__}.{item.__name__}" for item in members if not inspect.ismodule(item))
+    return "\n".join(f"::: {path}\n    options: {{heading_level: 2}}" for path in paths)
 
 
 def command_reference():
@@ -54,7 +65,7 @@ def _row(option):
         meaning += " Required."
     elif option.default not in (None, False):
         meaning += f" Default: {option.default}."
-    return f"| <code>{_cell(usage)}</code> | {_cell(meaning)} |"
+    return f"| `{usage}` | {html.escape(meaning)} |"
 
 
 def _choices(option):
@@ -62,8 +73,3 @@ def _choices(option):
     if hasattr(option, "type_descriptor"):
         return get_args(option.type_descriptor.annotation)
     return getattr(option.type, "choices", ())
-
-
-def _cell(text):
-    """Keep a bar from ending the table's cell."""
-    return html.escape(text).replace("|", "&#124;")
