@@ -7,13 +7,13 @@ from skimage import data
 
 import regio
 
-BOX = np.s_[12:395, 70:487]
+BOX = np.s_[8:200, 80:245]
 
 
 def main():
-    coins, text, photo = data.coins(), data.page(), data.coffee()
+    coins, text, photo = data.coins(), data.page(), data.astronaut()[:260, 60:400]
     ratios = [image.shape[1] / len(image) for image in (coins, text, photo)]
-    figure, axes = pyplot.subplots(2, 3, figsize=(11, 4.85), width_ratios=ratios, layout="constrained")
+    figure, axes = pyplot.subplots(2, 3, figsize=(11, 5), width_ratios=ratios, layout="constrained")
     box = np.zeros(photo.shape[:2], bool)
     box[BOX] = True
     show(axes[0, 0], coins, "segment(coins)")
@@ -23,7 +23,7 @@ def main():
         ax.title.set(family="monospace", fontsize=12)
     show(axes[1, 0], coins, mask=regio.segment(coins).mask)
     show(axes[1, 1], ~regio.segment(text).mask)
-    show(axes[1, 2], regio.export.cutout(photo, regio.segment(photo, box=BOX)))
+    show(axes[1, 2], photo, mask=regio.segment(photo, box=BOX).mask)
     Page(command_line(__doc__).parse_args().docs, "hero").picture(figure)
 
 

@@ -19,6 +19,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+import zarr
 from matplotlib import pyplot
 from skimage import data
 
@@ -87,7 +88,12 @@ def write_chest(path, shape=(200, 150, 40), lungs=((80, 128, 32), (176, 128, 32)
     )
 
 
+def write_long_volume(path):
+    zarr.save_array(path, noisy(60 + 120 * balls((512, 24, 24), [(256, 12, 12)], (200, 8, 8)), 10, "u1"))
+
+
 INPUTS = {
+    "scan.zarr": write_long_volume,
     "photo.jpg": lambda path: PIL.Image.fromarray(data.coffee()).save(path),
     "nuclei.tif": write_nuclei,
     "scan.ome.tif": write_stack,
@@ -109,6 +115,7 @@ def _scratch_folder_and_no_windows(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_python_blocks_run(page, tmp_path):
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    text = text.replace('"/scratch"', repr(str(tmp_path)))  # nothing is written outside the test's folder
     blocks = list(BLOCK.finditer(text))
     assert len(blocks) == text.count("```python")
     for name, write in INPUTS.items():
