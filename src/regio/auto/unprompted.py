@@ -22,7 +22,7 @@ from ..search import CoarseToFine, Stage
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
 from ..starts import Threshold
-from .scores import off_centre
+from .scores import along_contrast, off_centre, step_likeness
 from .trials import VIEW, Trial, attempt, busiest
 
 LEAN = 0.3  # real objects vary more than their background, and people draw them wider than half height
@@ -30,6 +30,7 @@ EVEN = Gaussian(lean=LEAN)
 FINE = 7  # the window for small objects, in voxels of the view that resolves them
 CENTRED = 0.7  # what more a large object in the middle of the image is worth against fine ones
 SIMPLER = 0.9  # what the score of a more complex account is worth
+RESOLVED = 0.7  # the solidity, in blocks of 4 voxels, of objects that a view shows whole
 SPECKS = 0.05  # the least smoothness, against the margin: it drops faint specks, and no line
 SURE = 0.9  # a score that ends the survey
 CLEAR = 0.6  # a score that no thresholded random field reaches
@@ -50,7 +51,8 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
             settings = replace(settings, model=best.stage.model)
         else:
             best = survey.best_for(settings.model.resolved(problem.samples))
-        fine = not survey.is_large(best)
+        fine = best.stage.zoom == 1 or best.solidity(4) < RESOLVED
+        fine &= not survey.is_large(best)
         if best.stage.average and not fine:
             least = max(
                 best.smoothness * best.stage.zoom, least
@@ -107,7 +109,7 @@ class _Survey:
         while trials[-1].stage.zoom > 1:
             trials.append(self.fine_at(-(-trials[-1].stage.zoom // 3)))
         resolved = [
-            trial for trial in trials[:-1] if trial.solidity(4) > 0.7 and not self.is_large(trial)
+            trial for trial in trials[:-1] if trial.solidity(4) > RESOLVED and not self.is_large(trial)
         ] + trials[-1:]
         best = next(trial for trial in resolved if trial.score >= 0.8 * max(t.score for t in resolved))
         # Under heavy noise the objects show only in a coarser view.
@@ -117,7 +119,7 @@ class _Survey:
         if best.stage.zoom > 1:
             return best
         # Blur takes more contrast from a line than from a blob.
-        sharpen = round(min(max(13 * (0.65 - best.solidity(8)), 0), 2), 1)
+        sharpen = round(min(max(13 * (0.62 - best.solidity(8)), 0), 2), 1)
         return replace(best, stage=replace(best.stage, model=_small_objects(1, sharpen)))
 
     def is_large(self, trial: Trial) -> bool:
@@ -170,10 +172,18 @@ class _Survey:
                 not textured.by_means or (best is None and self.problem.prompted)
             ):
                 return textured if best is None or 2 * textured.score > best.score else best
+        if best is not None and sizes and self._score_of_init() > best.score / 2:
+            best = None  # it lies on the image's edges already, and wide windows could only spoil it
         if best is None or (sizes and best.score < CLEAR / 2 and not self.problem.prompted):
             start = Threshold(flatten=sizes[len(sizes) // 3], blur=0.7) if sizes else Threshold()
             return Trial(start, Stage(model))
         return best
+
+    def _score_of_init(self) -> float:
+        if self.overview.init is None:
+            return 0.0
+        side = self.overview.samples.side(self.overview.init)
+        return step_likeness(along_contrast(self.overview.samples, side)[0], side)
 
     def search(self, trial: Trial, model: Model) -> CoarseToFine:
         """Return the search that repeats a trial and carries it to full size."""

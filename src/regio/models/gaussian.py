@@ -24,6 +24,7 @@ from .windows import Adaptive, checked_window, in_voxels, sigmas
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
 FEW = np.float32(1)  # voxels, under which a variance is no estimate either
+FAINT = np.float32(0.5)  # a contrast, in standard deviations, under which it is not evened out
 LEAST_VARIANCE = 1e-6
 
 
@@ -299,15 +300,16 @@ class LocalGaussian(LocalEstimator):
         return intersect(map(interval, aligned))
 
     def _best(self, patches: list[Patch]) -> Array:
-        """Return the fields of each region's chosen scale."""
+        """Return both regions' fields at the scale chosen for the one that holds the cell (Yang, section 4)."""
         assert self.adaptive is not None
         aligned = self._aligned(patches)
-        chosen = self._choose(aligned)
+        xp, support = namespace(aligned[0].fields), aligned[0].fields[0]
+        chosen = xp.where(support[0] > support[1], *self._choose(aligned))
         if self.adaptive.max_filter:
             chosen = maximum_filter(chosen)
         fields = aligned[self.least_index].fields.copy()
         for index in range(self.least_index + 1, len(aligned)):
-            namespace(fields).copyto(fields, aligned[index].fields, where=chosen >= index)
+            xp.copyto(fields, aligned[index].fields, where=chosen >= index)
         return fields
 
     def _completed(self, fields: Array, totals: Array) -> tuple[Array, Array]:
@@ -333,7 +335,12 @@ class LocalGaussian(LocalEstimator):
         mean = xp.stack([mean[:, 0] + missing * share[1], mean[:, 1] - missing * share[0]], axis=1)
 
         variance = xp.full((channels, 1, 1, 1, 1), nearby.variance + LEAST_VARIANCE, np.float32)
-        if not self.shared:
+        if self.shared and self.adaptive:
+            # The noise in r grows with the contrast, so that no one smoothness would suit both faint and
+            # strong parts. This evens it out.
+            apart = xp.sqrt(((mean[:, 0] - mean[:, 1]) ** 2).sum(axis=0) / variance[0, 0])
+            variance = variance * xp.maximum(apart, FAINT)
+        elif not self.shared:
             local = xp.maximum(fields[1 + channels : 1 + 2 * channels], np.float32(1e-2) * variance)
             variance = global_variance + xp.minimum(trust, support / FEW) * (local - global_variance)
         if weight := np.float32(model.global_weight):
@@ -352,7 +359,7 @@ def _usual_contrast(nearby: Nearby, mean: Array) -> Array:
     level, slope, contrast = (
         xp.asarray(a, np.float32)[:, None, None, None] for a in (nearby.means[larger], slope, contrast)
     )
-    return contrast * xp.clip(1 + (slope * (mean[:, larger] - level)).sum(axis=0), 0.5, 1.5)
+    return contrast * xp.clip(1 + (slope * (mean[:, larger] - level)).sum(axis=0), 0.35, 1.5)
 
 
 def _drift(sums: Array, count: Array, mean: Array, variance: Array) -> Array:

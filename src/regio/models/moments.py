@@ -145,6 +145,6 @@ class Nearby:
         weight, means = max(self.sums[5, 0, 0], 1e-30), self.means
         spread = self.sums[4, region] / weight - means[region] ** 2
         together = self.sums[5, 1] / weight - means[0] * means[1]
-        # Levels that vary by less than a fifth of the contrast are no evidence of shading.
-        slope = (together - spread) / (spread + 0.04 * (self.contrast @ self.contrast) + 1e-30)
+        # Levels that vary by less than a seventh of the contrast are no evidence of shading.
+        slope = (together - spread) / (spread + 0.02 * (self.contrast @ self.contrast) + 1e-30)
         return slope if region else -slope
