@@ -66,13 +66,12 @@ def surface(
     depth = corners[..., 2].mean(axis=1)
     paint[:, :3] *= np.interp(depth, (depth.min(), depth.max()), (_FAR, 1))[:, None]
     order = depth.argsort()  # near triangles are painted over far ones
+    outlines: Any = corners[order, :, :2]
     (panel,) = panels(ax, 1, (6, 6))
     # Opaque triangles show seams if they are antialiased, and clear ones if they are not.
     soft = paint[order, 3] < 1
     panel.add_collection(
-        PolyCollection(
-            corners[order, :, :2], facecolors=paint[order], linewidths=0, antialiaseds=soft, rasterized=True
-        )
+        PolyCollection(outlines, facecolors=paint[order], linewidths=0, antialiaseds=soft, rasterized=True)
     )
     panel.margins(0.02)
     panel.autoscale_view()
