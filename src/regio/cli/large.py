@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -75,7 +75,7 @@ def resumable(job: Job, request: Request) -> Iterator[None]:
     options = {"regio.max-memory": request.max_memory, "regio.checkpoint": str(folder)}
     with ExitStack() as stack:
         if request.scheduler is not None:
-            stack.enter_context(_client(request.scheduler))
+            options["scheduler"] = stack.enter_context(closing(_client(request.scheduler)))
         stack.enter_context(dask.config.set(options))
         # Writing the outputs is Dask's own work, and keeps to the limit too.
         stack.enter_context(dask.config.set(num_workers=Budget.of(1, request.machine.get("workers")).blocks))
@@ -109,7 +109,8 @@ def _client(address: str) -> Any:
     from distributed import Client
 
     try:
-        return Client(address)
+        # As the default, a client that failed to connect would stall all later work in this process.
+        return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed."
