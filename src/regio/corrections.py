@@ -67,11 +67,7 @@ class Correction(Search):
             raise InputError(
                 "These settings correct an earlier result. Pass it as `init`, or leave out `search`."
             )
-        mask = problem.pinned(problem.init).copy()
-        final = Round(mask, mask, 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED)
-        for stroke in self._strokes(problem):
-            view = grown(stroke.box, stroke.reach, problem.samples)
-            mask[view], final = self._corrected(problem[view], mask[view], stroke, settings)
+        mask, final = self.applied(problem, settings, raw=True)
         side = problem.samples.side(mask)
         # The error's own contest says nothing of how well the object stands out.
         yield replace(
@@ -83,6 +79,19 @@ class Correction(Search):
             contest=None,
             stop=StopReason.CONVERGED,
         )
+
+    def applied(self, problem: Problem, settings: Settings, raw: bool) -> tuple[Array, Round]:
+        """Return `init` corrected, and the last round. The samples are features already, unless `raw`."""
+        mask = problem.pinned(problem.init).copy()
+        final = Round(mask, mask, 0.0, 0.0, 0.0, None, StopReason.CONVERGED)
+        for stroke in self._strokes(problem):
+            view = grown(stroke.box, stroke.reach, problem.samples)
+            near, kind = problem[view], settings.features
+            if raw:
+                samples = build_features(near.samples.values, near.samples.valid, kind, rgb="lab" in kind)
+                near = replace(near, samples=replace(samples, spacing=near.samples.spacing))
+            mask[view], final = self._corrected(near, mask[view], stroke, settings)
+        return mask, final
 
     def _strokes(self, problem: Problem) -> list[_Stroke]:
         """Return the seeds that contradict the mask, in groups that lie within reach of each other."""
@@ -118,9 +127,7 @@ class Correction(Search):
         kept = mask if adds else ~mask
         against = near.seeds == (BACKGROUND if adds else OBJECT)
         seeds = drawn * np.uint8(OBJECT) + against * np.uint8(BACKGROUND)
-        raw = near.samples
-        samples = build_features(raw.values, raw.valid, settings.features, rgb="lab" in settings.features)
-        near = Problem(replace(samples, spacing=raw.spacing), seeds, near.allowed if adds else None)
+        near = Problem(near.samples, seeds, near.allowed if adds else None)
 
         view = whole_grid(near.shape)
         size = extent(view, near.samples)

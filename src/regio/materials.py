@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .compute import loaded, namespace, to_host
+from .corrections import Correction
 from .errors import InputError
 from .image import Array
 from .loop import Round, alternate
+from .models.filters import blurred
 from .polarity import is_reversed
-from .problem import BACKGROUND, OBJECT, Problem
+from .problem import OBJECT, Problem
 from .recipes import number, whole
 from .reduction import Reduced, extent, whole_grid
-from .samples import IGNORED, Samples
+from .samples import Samples
 from .search import CoarseToFine, Search, with_terms
-from .starts import blurred
 
 if TYPE_CHECKING:
     from .settings import Settings
 
 _CELLS = 60_000  # on which the levels are fitted
-_HARD_ROUNDS, _SOFT_ROUNDS = 2, 5
+_HARD_ROUNDS, _SOFT_ROUNDS = 1, 6
 
 
 @dataclass(frozen=True)
@@ -35,27 +36,25 @@ class Selection(Search):
 
     Attributes:
         search: The search without prompts.
+        correction: What becomes of seeds that contradict its mask. With None, only their own voxels change.
     """
 
     search: Search = CoarseToFine()  # noqa: RUF009
+    correction: Correction | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.search, Search):
-            raise InputError(f"A selection's search is {self.search!r}. Use CoarseToFine(...).")
+        if not isinstance(self.search, Search) or not isinstance(self.correction, Correction | None):
+            raise InputError("Selection takes a CoarseToFine(...), and a Correction(...) or None.")
 
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         bare, xp = without_prompts(problem), namespace(problem.samples.values)
         for round_ in self.search.rounds(bare, settings):
             found, membership = round_.side > 0, round_.membership
-            if not (votes := _votes(problem, round_.side)):
-                votes = (
-                    -1
-                    if is_reversed(bare, round_.side, settings.foreground, "lab" in settings.features)
-                    else 1
-                )
-            if votes < 0:
+            if is_reversed(bare, round_.side, settings.foreground, "lab" in settings.features):
                 found, membership = ~found, 1 - membership
             mask = problem.pinned(found)
+            if round_.stop and self.correction is not None:
+                mask, _ = self.correction.applied(replace(problem, init=found), settings, raw=False)
             membership = xp.where(mask == found, membership, mask.astype(np.float32))
             yield replace(round_, side=problem.samples.side(mask), membership=membership)
 
@@ -63,15 +62,6 @@ class Selection(Search):
 def without_prompts(problem: Problem) -> Problem:
     """Return a problem without its box and seeds."""
     return replace(problem, seeds=None, allowed=None, box=None)
-
-
-def _votes(problem: Problem, side: Array) -> float:
-    """Return how far the seeds agree with the sides, less with their reverse. Each kind has one vote."""
-    votes = 0.0
-    for kind, sign in () if problem.seeds is None else ((OBJECT, 1), (BACKGROUND, -1)):
-        if (under := side[(problem.seeds == kind) & (side != IGNORED)]).size:
-            votes += sign * (2 * float(under.mean(dtype=np.float64)) - 1)
-    return votes
 
 
 class FittedLevels(NamedTuple):
@@ -109,7 +99,7 @@ class Levels(Search):
     """
 
     count: int = 3
-    window: float = 0.15
+    window: float = 0.19
 
     def __post_init__(self) -> None:
         self._set(count=whole("count", self.count, 2), window=number("window", self.window, above=True))
@@ -150,16 +140,17 @@ class Levels(Search):
 
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         fitted, xp = self.fit(problem), namespace(problem.samples.values)
-        even = replace(
-            problem.samples, values=problem.samples.values - fitted.reduced.enlarged(fitted.shading)
-        )
-        levels = _level_of(_denoised(even), fitted.limits)
+        # Folds a few voxels wide survive a small blur better than a boundary weight that denoises as much.
+        even = _denoised(problem.samples) - fitted.reduced.enlarged(fitted.shading)
+        levels = _level_of(even, fitted.limits)
         shares = fitted.seeded(OBJECT)
         dark = shares[0] > shares[-1] or (shares[0] == shares[-1] and settings.foreground == "dark")
         steps = levels if dark else self.count - 1 - levels
         rivals = steps <= 1 if problem.seeds is None else (steps <= 1) | (problem.seeds == OBJECT)
         rivals = rivals if problem.samples.valid is None else rivals & problem.samples.valid
-        near = replace(with_terms(problem, settings), samples=replace(even, valid=rivals))
+        near = replace(
+            with_terms(problem, settings), samples=replace(problem.samples, values=even[None], valid=rivals)
+        )
         for round_ in alternate(
             near,
             settings.model.estimator(near.samples),

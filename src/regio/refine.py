@@ -15,6 +15,7 @@ from .image import Array
 from .loop import Round, alternate
 from .models import Estimator, Parzen
 from .models.base import Fitted, compete
+from .models.filters import blurred
 from .parts import bounding_box, kept_parts
 from .priors import Nearest, Prior, PromptPrior, Reading
 from .problem import BACKGROUND, OBJECT, Problem
@@ -24,13 +25,12 @@ from .result import StopReason
 from .samples import IGNORED, Box, Samples
 from .search import STAGE_TOL, Search
 from .solvers import PrimalDual
-from .starts import blurred
 
 if TYPE_CHECKING:
     from .settings import Settings
 
-_MARGIN = 0.04  # of the box's side. The background next to the box is most like that within it.
-_SOFT_BLUR, _SOFT_GAIN = 0.01, 1.25  # a share of the scene's side, and the slope of tanh per nat
+_MARGIN = 0.02  # of the box's side. The background next to the box is most like that within it.
+_SOFT_BLUR, _SOFT_GAIN = 0.01, 1.0  # a share of the scene's side, and the slope of tanh per nat
 _SOLVER = PrimalDual(max_steps=120)
 _HOLD = np.float32(2)  # the nats that keep the boundary from the edge of its band
 _PINNED = np.float32(2)  # the nats that a settled voxel lends its neighbours in a soft round

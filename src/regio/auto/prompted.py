@@ -7,6 +7,7 @@ the image shows that it points at a *material* (`subjects`).
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,17 +24,18 @@ from ..samples import draw
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
 from . import unprompted
-from .subjects import is_level, is_marks
+from .subjects import is_level, tone_of_marks
 
 # Bandwidths are in Lab units. A box gives a poor first sample, so it needs the stiffest boundary.
-FROM_BOX = Outline(Parzen(None, 1.8, global_weight=0.08, codes=64), 0.4, 17_000, 0.4, soft_rounds=3)
+FROM_BOX = Outline(Parzen(None, 2.2, global_weight=0.08, codes=64), 0.33, 17_000, 0.4, 5, hard_rounds=4)
 FROM_SEEDS = Outline(Parzen(None, 1.4, global_weight=0.2, codes=64), 0.27, 28_000, 0.12, 1, memory=0.2)
 FROM_STROKE = replace(FROM_SEEDS, window=0.4, cells=10_000, soft_rounds=0)
 SMOOTHNESS = 2.0  # at full size, where the sketch has settled all but the last voxels
 BANDWIDTH = 0.1  # of the features' spread, where they have no natural unit
-GREY = 0.5  # of the stiffness: one channel gives less evidence than colour does
+# One channel gives less evidence than colour: the boundary is less stiff, and edges around the box say more.
+GREY, GREY_BOX = 0.6, Centred(barrier=1.0)
 VOLUME = 8  # times the cells
-TISSUE, TISSUE_SMOOTHNESS = Gaussian(lean=0.3), 0.15  # a tissue's folds are only a few voxels wide
+TISSUE, TISSUE_SMOOTHNESS = Gaussian(lean=0.4), 0.03  # `Levels` has removed the noise
 # A correction leaves these as they are. With another, the whole mask is found again.
 _SHAPING = ("model", "smoothness", "edges", "prior", "features", "box", "intensity_range", "foreground")
 
@@ -59,16 +61,16 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     """Choose the model, smoothness, edges, prior and search, where they are automatic."""
     colour = "lab" in settings.features
     if is_correction(problem, settings):
-        model = FROM_STROKE.model if colour else replace(FROM_STROKE.model, bandwidth="auto")
-        search = Correction(replace(_scaled(FROM_STROKE, problem), model=model))
+        search = _correction(problem, colour)
         return settings.filled(search=search, model=Gaussian(), smoothness=SMOOTHNESS, edges=None, prior=None)
     if settings.search != AUTO:
         shaped = isinstance(settings.search, Outline)
     elif problem.init is not None:
         shaped = isinstance(settings.prior, PromptPrior) or (colour and settings.model == AUTO)
-    elif (not colour and _says_nothing(problem)) or is_marks(problem, colour):
-        found = unprompted.resolve(without_prompts(problem), settings)
-        return replace(found, search=Selection(found.search))
+    elif not colour and _says_nothing(problem):
+        return _as_selection(problem, settings)
+    elif tone := tone_of_marks(problem, colour):
+        return _as_selection(problem, settings.filled(foreground=tone))
     elif settings.model == AUTO and is_level(problem, Levels()):
         return settings.filled(
             search=Levels(), model=TISSUE, smoothness=TISSUE_SMOOTHNESS, edges=None, prior=None
@@ -97,6 +99,18 @@ def _bandwidth(problem: Problem) -> float | tuple[float, ...]:
     return tuple(map(float, widths)) if samples.channels > 1 else float(widths[0])
 
 
+def _correction(problem: Problem, colour: bool, bandwidth: Any = "auto") -> Correction:
+    """Return a correction. An automatic bandwidth follows the spread around each stroke."""
+    model = FROM_STROKE.model if colour else replace(FROM_STROKE.model, bandwidth=bandwidth)
+    return Correction(replace(_scaled(FROM_STROKE, problem), model=model))
+
+
+def _as_selection(problem: Problem, settings: Settings) -> Settings:
+    found, colour = unprompted.resolve(without_prompts(problem), settings), "lab" in settings.features
+    correction = None if problem.seeds is None else _correction(problem, colour, _bandwidth(problem))
+    return replace(found, search=Selection(found.search, correction))
+
+
 def _as_shape(problem: Problem, settings: Settings) -> Settings:
     seeded = problem.box is None and problem.seeds is not None and bool((problem.seeds == OBJECT).any())
     search, colour = _scaled(FROM_SEEDS if seeded else FROM_BOX, problem), "lab" in settings.features
@@ -114,5 +128,5 @@ def _as_shape(problem: Problem, settings: Settings) -> Settings:
         model=search.local_model(extent(problem.box or whole_grid(problem.shape), problem.samples)),
         smoothness=SMOOTHNESS,
         edges=Contrast(),
-        prior=Nearest() if seeded else Centred(),
+        prior=Nearest() if seeded else Centred() if problem.samples.channels > 1 else GREY_BOX,
     )

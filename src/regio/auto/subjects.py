@@ -7,55 +7,60 @@ import numpy as np
 from ..compute import to_host
 from ..image import Array
 from ..materials import Levels
+from ..models.filters import blurred
 from ..parts import faces
-from ..polarity import border_share
+from ..polarity import border_share, brightness
 from ..problem import BACKGROUND, OBJECT, Problem
 from ..reduction import Reduced, extent, whole_grid
-from ..starts import blurred, flattened, principal_component, split_level
+from ..starts import principal_component, split_level
 from .scores import step_likeness
 
-_CELLS, _FEWEST = 20_000, 400
+_CELLS, _VOLUME_CELLS, _FEWEST = 20_000, 120_000, 400
 _TOO_COARSE = 3.5  # voxels in a cell, at which marks may vanish, so that a closer look is taken too
-_DETAIL = 7  # cells: what is narrower than about this is a mark
+_DETAIL, _VOLUME_DETAIL = 8, 2.8  # cells, or a twentieth of the side: what is narrower is a mark
 # Pages and fields of nuclei score 0.5 to 0.9, and photographs up to 0.6.
 _MARKED, _MARKED_PHOTOGRAPH = 0.5, 0.63
-_CENTRED = 0.1  # what more they must score on a central blob that contrasts as much as they do
+_CENTRED = 0.07  # what more they must score on a central blob that contrasts as much as they do
 _AGREED = 0.75  # the share of the seeds that must lie where a material would have them
 _TWO_LEVELS = 0.78  # a threshold explains 0.64 of one Gaussian's variance, and 0.75 of a ramp's
 _ENCLOSED = 0.1  # the most of the border that a tissue holds
 
 
-def is_marks(problem: Problem, colour: bool) -> bool:
-    """Return whether the object is small or thin marks on a plain ground, such as ink, nuclei or vessels."""
+def tone_of_marks(problem: Problem, colour: bool) -> str | None:
+    """Return ``"bright"`` or ``"dark"`` if the object is small or thin marks on a plain ground, else None.
+
+    Ink, nuclei and vessels are marks.
+    """
     samples, scene = problem.samples, problem.box or whole_grid(problem.shape)
-    least = _MARKED_PHOTOGRAPH if colour else _MARKED
-    length = extent(scene, samples) / _CELLS ** (1 / sum(n > 1 for n in problem.shape))
-    if _shows_marks(Reduced.of(problem, scene, length).averaged, least):
-        return True
-    if length < _TOO_COARSE:
-        return False
+    cells = _VOLUME_CELLS if problem.shape[0] > 1 else _CELLS
+    length = extent(scene, samples) / cells ** (1 / sum(n > 1 for n in problem.shape))
+    tone = _tone_in(
+        Reduced.of(problem, scene, length).averaged, _MARKED_PHOTOGRAPH if colour else _MARKED, colour
+    )
+    if tone or length < _TOO_COARSE:
+        return tone
     middle = tuple(slice(s.start + (s.stop - s.start) // 4, s.stop - (s.stop - s.start) // 4) for s in scene)
-    return _shows_marks(Reduced.of(problem, middle, length / 2).averaged, _MARKED_PHOTOGRAPH)
+    return _tone_in(Reduced.of(problem, middle, length / 2).averaged, _MARKED_PHOTOGRAPH, colour)
 
 
-def _shows_marks(view: Problem, least: float) -> bool:
-    """Return whether a view's detail is marks, with the object seeds on them.
+def _tone_in(view: Problem, least: float, colour: bool) -> str | None:
+    """Return the tone of a view's detail, if that is marks with the object seeds on them.
 
     Marks depart from their surroundings in one direction only, and a threshold explains their edges.
     The detail of a photograph, of noise, and of a large object's edge goes both ways.
     """
     samples = view.samples
     if (samples.values[0].size if samples.valid is None else int(samples.valid.sum())) < _FEWEST:
-        return False
+        return None
+    width = _VOLUME_DETAIL if view.shape[0] > 1 else _DETAIL
     field = principal_component(samples.values, samples.valid)
-    cell = min(side for side, n in zip(samples.spacing, view.shape, strict=True) if n > 1)
-    detail = blurred(flattened(field, samples, _DETAIL * cell)[None], samples, 0.9)[0]
+    detail = (blurred(field[None], samples, 0.9) - blurred(field[None], samples, width))[0]
     present = to_host(detail.ravel() if samples.valid is None else detail[samples.valid])
     usual = np.median(present)
     cubes = (present - usual) * np.square(present - usual)
     lopsided = float(cubes.sum(dtype=np.float64)) / max(float(abs(cubes).sum(dtype=np.float64)), 1e-30)
     if abs(lopsided) < least:
-        return False
+        return None
     sign = np.float32(np.sign(lopsided))
     detail, present = (detail - usual) * sign, (present - usual) * sign
     level = split_level(present, detail)
@@ -64,10 +69,13 @@ def _shows_marks(view: Problem, least: float) -> bool:
         if (inside > level / 3).sum() < _AGREED * inside.size or (
             outside < level
         ).sum() < _AGREED * outside.size:
-            return False
+            return None
     if (view.seeds is None or not (view.seeds == OBJECT).any()) and (marks := present[present > level]).size:
         least += _CENTRED * (_central_contrast(field) > marks.mean())  # such as a lesion under hair
-    return abs(lopsided) * step_likeness(field, samples.side(detail > level)) >= least
+    side = samples.side(detail > level)
+    if abs(lopsided) * step_likeness(field, side) < least:
+        return None
+    return "bright" if brightness(view, side, colour) > 0 else "dark"
 
 
 def _central_contrast(field: Array) -> float:

@@ -18,9 +18,9 @@ from .distances import barrier_distance, geodesic_distances, straight_distance
 
 _OPEN = 0.85  # how far out a side of the box counts, if it is the image's edge too: the object may touch that
 _RIM_POWER = 8
-_CENTRE, _HEIGHT = np.float32(2), np.float32(0.4)  # how the first sample favours the middle, and barriers
+_CENTRE, _HEIGHT = np.float32(1), np.float32(0.35)  # how the first sample favours the middle, and barriers
 _SLACK, _TOLL = 0.4, 0.12  # of a geodesic path, in mean steps
-_BARRIER, _GEODESIC, _STRAIGHT = np.float32([0.64, 0.28, 0.08])  # the distances' shares of a lean
+_BARRIER, _GEODESIC, _STRAIGHT = 0.64, 0.28, 0.08  # the distances' shares of a lean
 _SURE_INSIDE, _SURE_OUTSIDE = 0.45, 0.35  # the lean at which a voxel joins the first sample
 
 
@@ -35,7 +35,7 @@ class Centred(PromptPrior):
     """
 
     rim: float = 1.7
-    barrier: float = 0.1
+    barrier: float = 0.07
     seeds: float = 1.0
 
     def __post_init__(self) -> None:
@@ -88,7 +88,7 @@ class Nearest(PromptPrior):
             return Centred().read(problem)
         xp, samples = namespace(inside), problem.samples
         border, outside = _frame(problem) & ~inside, problem.pins == BACKGROUND
-        if not outside.any():
+        if not xp.any(outside):
             outside = border if border.any() else ~inside
         lean = _GEODESIC * _lean(*geodesic_distances([inside, outside], samples, _SLACK, _TOLL))
         lean += _BARRIER * _lean(*(barrier_distance(seeds, samples) for seeds in (inside, outside)))
