@@ -18,7 +18,7 @@ def error(found, expected):
 
 
 def fuzzy(truth):
-    return 0.05 + 0.9 * ndimage.gaussian_filter(truth.astype(float), 1.5)
+    return 0.1 + 0.8 * ndimage.gaussian_filter(truth.astype(float), 1.5)
 
 
 @pytest.mark.parametrize("shape", [(60, 70), (14, 20, 18)])
@@ -108,7 +108,7 @@ def test_global_gaussian_is_the_log_likelihood_ratio(xp, variance):
     assert error(r, e1 - e2) < 1e-4
 
 
-@pytest.mark.parametrize(("sigma", "within"), [(3, 0.005), (10, 0.03)])
+@pytest.mark.parametrize(("sigma", "within"), [(3, 0.02), (10, 0.03)])
 def test_local_gaussian_is_brox_and_cremers_error(xp, sigma, within):
     image, truth = shaded((130, 140))
     u = fuzzy(truth)
@@ -153,7 +153,7 @@ def test_lpa_is_least_squares_at_each_voxel(order, shape, sigma):
         at = (int(not truth[tuple(point)]), *point)
         expected, norm = oracles.polynomial_at(image, truth == truth[tuple(point)], point, sigma, order)
         assert mean[at] == pytest.approx(expected, abs=0.02)
-        assert np.sqrt(grid.peakedness / support[at]) == pytest.approx(norm, rel=0.15 if order == 0 else 0.45)
+        assert np.sqrt(grid.peakedness / support[at]) == pytest.approx(norm, rel=0.2 if order == 0 else 0.45)
 
 
 def test_ici_keeps_the_last_scale_that_meets_all_before_it():

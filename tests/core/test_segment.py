@@ -52,7 +52,7 @@ def test_the_object_grows_from_init():
 
 @pytest.mark.parametrize("solver", ["primal-dual", "split", "level-set"])
 def test_seeds_and_the_box_are_honoured_exactly(solver):
-    seeds = dot((12, 12)) + dot((38, 47), 2)
+    seeds = dot(np.s_[30:34, 30:44]) + dot((12, 12)) + dot((38, 47), 2)
     result = regio.segment(IMAGE, seeds=seeds, box=np.s_[10:70, 10:60], model=Gaussian(), solver=solver)
     assert result.mask[12, 12] and not result.mask[38, 47]
     assert result.mask[10:70, 10:60].sum() == result.mask.sum() > 1000
@@ -244,3 +244,12 @@ def test_bad_input_names_its_cause(arguments, words):
 def test_bad_settings_are_refused_when_made(make):
     with pytest.raises(InputError):
         make()
+
+
+def test_a_density_grows_from_init_where_a_mean_would_not():
+    middle = ball((90, 120), (0.5, 0.5), 0.25)
+    image = np.where(middle, 0.5, np.arange(120) > 75) + np.random.default_rng(0).normal(
+        0, 0.05, middle.shape
+    )
+    result = regio.segment(image, init=ball(middle.shape, 0.5, 0.1), model=Parzen())
+    assert dice(result.mask, middle) > 0.98

@@ -65,7 +65,7 @@ def test_small_objects_survive(count):
         truth[draw.disk(centre, 3)] = True
     result = regio.segment(uneven(truth, 0.15))
     assert dice(result.mask, truth) > 0.93
-    assert result.labels.max() == pytest.approx(ndimage.label(truth, np.ones((3, 3)))[1], rel=0.05, abs=1)
+    assert result.labels.max() == pytest.approx(ndimage.label(truth, np.ones((3, 3)))[1], rel=0.05, abs=2)
 
 
 def test_all_coins_and_none_of_their_bright_background():

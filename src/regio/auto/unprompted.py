@@ -157,24 +157,21 @@ class _Survey:
     def best_for(self, model: Model) -> Trial:
         """Return the account that is the best start for the caller's model."""
         sizes = sigmas(model.window, self.problem.samples.millimetres)
-        wide = replace(model, window=None if not sizes else max(sizes[0], FINE * self.zoom, self.size / 8))
         by_density = isinstance(model, Parzen) or getattr(model, "variance", None) == "separate"
-        best: Trial | None
-        if not sizes:
-            best = self.even(Gaussian() if by_density else model)
+        prompted, best = self.problem.prompted, None
+        if sizes or not (by_density and prompted):  # means are the surer start, where they differ
+            best = self._by_means() if sizes else self.even(Gaussian() if by_density else model)
             best = best if self.is_large(best) else None
-        else:
-            best = self._by_means()
-            best = best if self.is_large(best) else None
-        if by_density and (best is None or best.score < CLEAR):
-            textured = self.textured(wide if self.problem.prompted else replace(model, window=None))
-            if self.is_large(textured) and (
-                not textured.by_means or (best is None and self.problem.prompted)
-            ):
-                return textured if best is None or 2 * textured.score > best.score else best
+        if by_density and (prompted or best is None or best.score < CLEAR):
+            wide = max(sizes[0], FINE * self.zoom, self.size / 8) if sizes and prompted else None
+            own = self.textured(replace(model, window=wide))
+            unclear = best is None or best.score < CLEAR
+            worth = 2 if unclear and not own.by_means else 0.7 if prompted else 0
+            if self.is_large(own) and worth * own.score > (0 if best is None else best.score):
+                best = own
         if best is not None and sizes and self._score_of_init() > best.score / 2:
             best = None  # it lies on the image's edges already, and wide windows could only spoil it
-        if best is None or (sizes and best.score < CLEAR / 2 and not self.problem.prompted):
+        if best is None or (sizes and best.score < CLEAR / 2 and best.by_means and not prompted):
             start = Threshold(flatten=sizes[len(sizes) // 3], blur=0.7) if sizes else Threshold()
             return Trial(start, Stage(model))
         return best

@@ -23,7 +23,7 @@ from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
-FEW = np.float32(1)  # voxels, under which a variance is no estimate either
+FEW = np.float32(3)  # voxels, under which a variance is no estimate either
 FAINT = np.float32(0.5)  # a contrast, in standard deviations, under which it is not evened out
 LEAST_VARIANCE = 1e-6
 

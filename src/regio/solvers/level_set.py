@@ -13,6 +13,7 @@ from ..recipes import number, whole
 from .base import FIXED, Outcome, Solver
 
 FAR = 3.0  # phi is a signed distance up to here, positive inside, in units of the coarsest voxel side
+QUIET = 8  # rounds without a move that count as rest; a slow front takes that long over a voxel
 FASTEST = 3.0  # costs are clipped to this speed, in standard deviations, so that steps can be long
 
 
@@ -23,8 +24,8 @@ class LevelSet(Solver):
     Attributes:
         rounds: The most rounds between two model updates. A round moves the boundary by up to two
             voxels, then makes the level set a distance again.
-        blur: Smooth the competition over this many voxels, so that single voxels of noise cannot pin
-            the boundary. The stages before the last use at least 2.
+        blur: Smooth the competition over this many voxels, or fewer under a smoothness below 1, so that
+            single voxels of noise cannot pin the boundary. The stages before the last use at least 2.
     """
 
     rounds: int = 60
@@ -66,23 +67,23 @@ class _State:
         if self.band is None:
             self.phi[pinned] = -np.sign(cost[pinned]) * self.far
             self.band = _redistance(phi, np.arange(phi.size), shape, self.per, self.far)
-        speed = cost
-        if self.solver.blur:
+        speed, blur = cost, self.solver.blur * min(smoothness, 1)
+        if blur:
             from scipy.ndimage import gaussian_filter
 
-            speed = np.where(
-                pinned, cost, gaussian_filter(cost.clip(-FASTEST, FASTEST), self.solver.blur * self.per)
-            )
+            speed = np.where(pinned, cost, gaussian_filter(cost.clip(-FASTEST, FASTEST), blur * self.per))
+        stiff = smoothness / (1 + blur)  # the blur has taken that much of the noise
         # The limits of an explicit step: diffusion along the surface, and half a voxel of travel.
-        stiffness = 2 * smoothness * float(self.edges.max()) * float(self.per @ self.per)
+        stiffness = 2 * stiff * float(self.edges.max()) * float(self.per @ self.per)
         dt = min(1 / max(stiffness, 1e-9), 0.5 / FASTEST)
         steps = min(int(2 / (FASTEST * dt)), 50)
-        settled = False
+        quiet = 0
         for _ in range(self.solver.rounds):
             band, before = self.band, phi[self.band] > 0
-            _evolve(phi, band, speed.ravel(), self.edges.ravel(), shape, self.per, smoothness, dt, steps)
+            _evolve(phi, band, speed.ravel(), self.edges.ravel(), shape, self.per, stiff, dt, steps)
             self.band = _redistance(phi, band, shape, self.per, self.far)
-            if settled := int(np.count_nonzero(before != (phi[band] > 0))) <= 5e-4 * len(band):
+            quiet = quiet + 1 if np.count_nonzero(before != (phi[band] > 0)) <= 1e-3 * len(band) else 0
+            if settled := quiet >= QUIET:
                 break
         u = self.membership
         slopes = (np.diff(u, axis=a, append=u.take([-1], a)) * np.float32(self.per[a]) for a in range(3))
