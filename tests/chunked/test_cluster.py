@@ -49,7 +49,8 @@ def test_a_worker_that_dies_midway_changes_nothing(cluster, lazy, tmp_path, monk
     assert result.energy == expected.energy
 
     monkeypatch.chdir(tmp_path)
-    np.save("in.npy", image)
-    address = cluster.scheduler_address
+    np.save("in.npy", image.compute())
+    address, tasks_before = cluster.scheduler_address, cluster.scheduler.n_tasks
     assert main(["segment", "in.npy", "-o", "out.zarr", "--window", "10", "--scheduler", address]) == 0
+    assert cluster.scheduler.n_tasks > tasks_before
     np.testing.assert_array_equal(regio.read(Path("out.zarr")).array > 0, expected.mask)
