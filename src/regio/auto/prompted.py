@@ -28,8 +28,8 @@ from .subjects import is_level, tone_of_marks
 
 # Bandwidths are in Lab units. A box gives a poor first sample, so it needs the stiffest boundary.
 FROM_BOX = Outline(Parzen(None, 2.2, global_weight=0.08, codes=64), 0.33, 17_000, 0.4, 5, hard_rounds=4)
-FROM_SEEDS = Outline(Parzen(None, 1.4, global_weight=0.2, codes=64), 0.27, 28_000, 0.12, 1, memory=0.2)
-FROM_STROKE = replace(FROM_SEEDS, window=0.4, cells=10_000, soft_rounds=0)
+FROM_SEEDS = Outline(Parzen(None, 1.4, global_weight=0.2, codes=64), 0.27, 28_000, 0.12, 1, 2, memory=0.2)
+FROM_STROKE = replace(FROM_SEEDS, window=0.4, cells=10_000, soft_rounds=0, hard_rounds=3)
 SMOOTHNESS = 2.0  # at full size, where the sketch has settled all but the last voxels
 BANDWIDTH = 0.1  # of the features' spread, where they have no natural unit
 # One channel gives less evidence than colour: the boundary is less stiff, and edges around the box say more.

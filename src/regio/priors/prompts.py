@@ -20,7 +20,7 @@ _OPEN = 0.85  # how far out a side of the box counts, if it is the image's edge 
 _RIM_POWER = 8
 _CENTRE, _HEIGHT = np.float32(1), np.float32(0.35)  # how the first sample favours the middle, and barriers
 _SLACK, _TOLL = 0.4, 0.12  # of a geodesic path, in mean steps
-_BARRIER, _GEODESIC, _STRAIGHT = 0.64, 0.28, 0.08  # the distances' shares of a lean
+_BARRIER, _GEODESIC, _STRAIGHT = 0.55, 0.25, 0.2  # the distances' shares of a lean
 _SURE_INSIDE, _SURE_OUTSIDE = 0.45, 0.35  # the lean at which a voxel joins the first sample
 
 
