@@ -46,7 +46,7 @@ def test_info_gives_axes_spacing_and_frames(regio):
 def test_the_demo_finds_the_coins_and_can_be_run_again(regio):
     assert regio("demo").status == 0
     with PIL.Image.open("regio-demo/coins_mask.png") as mask:
-        assert 0.3 < (np.asarray(mask) > 0).mean() < 0.45
+        assert 0.3 < (np.asarray(mask) > 0).mean() < 0.37
     assert Path("regio-demo/coins_overlay.png").is_file()
     assert regio("demo").status == 0
 

@@ -61,7 +61,7 @@ def densities(
     """
     image, mask, _ = unpack_with_image(image, result)
     model, kind = from_json(result.settings["model"]), result.settings["features"]
-    options = {"roi": _seen(result), "features": kind, "spacing": result.settings.get("spacing")}
+    options = {"roi": voxels_seen(result), "features": kind, "spacing": result.settings.get("spacing")}
     if not 0 < np.count_nonzero(mask) < mask.size:
         raise InputError("The result holds one region only, so there are no two densities to draw.")
     _, samples, side = labelled_samples(image, mask, **options)
@@ -103,7 +103,7 @@ def densities(
     return first.get_figure(root=True)
 
 
-def _seen(result: Result) -> NDArray[np.bool_] | None:
+def voxels_seen(result: Result) -> NDArray[np.bool_] | None:
     """Return the voxels that entered the model's statistics, or None for all."""
     roi = None if result.roi is None else to_host(result.roi)
     if (box := result.settings.get("box")) is None:

@@ -21,7 +21,7 @@ from ..models import Adaptive, Gaussian
 from ..recipes import from_json, whole
 from ..result import Result
 from .canvas import panels
-from .distributions import REGIONS, _seen
+from .distributions import REGIONS, voxels_seen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,7 @@ def windows(
     mask, num_points = labels != 0, whole("num_points", num_points)
     options: dict[str, Any] = {"spacing": geometry.spacing}
     if isinstance(result, Result):
-        options |= {"roi": _seen(result), "features": result.settings["features"]}
+        options |= {"roi": voxels_seen(result), "features": result.settings["features"]}
         model = from_json(result.settings["model"])
         if window is None and isinstance(model, Gaussian) and isinstance(model.window, Adaptive):
             window = model.window
