@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 _MARGIN = 0.02  # of the box's side. The background next to the box is most like that within it.
 _SOFT_BLUR, _SOFT_GAIN = 0.01, 1.0  # a share of the scene's side, and the slope of tanh per nat
-_SOLVER = PrimalDual(max_steps=120)
+# No tile rests early: tiles are not square, so the sketch would depend on the order of the axes.
+_SOLVER = PrimalDual(gap=1e-5, max_steps=120)
 _HOLD = np.float32(0.4)  # the nats that hold the boundary to the sketch where the model is in doubt
 _PINNED = np.float32(2)  # the nats that a settled voxel lends its neighbours in a soft round
 _SURE = 0.98  # the lean beyond which a voxel keeps the side that the reduced copy gave it
