@@ -45,7 +45,7 @@ def _count(first: int, last: int, codes: Array, side: Array, out: Array, items: 
 def region_histograms(codes: Array, side: Array, size: int) -> Array:
     """Return the object's and the background's histogram, float64 on the host."""
     rows = codes.reshape(-1, codes.shape[-1])
-    out = namespace(codes).zeros((min(_COPIES, 1 + codes.size // (16 * size)), 2, size))
+    out = namespace(codes).zeros((min(_COPIES * (128 if on_gpu(codes) else 1), 1 + codes.size // (16 * size)), 2, size))
     items = len(rows) if on_gpu(codes) else len(out)
     _count(items, rows, side.reshape(rows.shape), out, items, work=3 * codes.size)
     return to_host(out.sum(axis=0))
