@@ -81,14 +81,15 @@ def literal():
     import oracles
 
     image, truth = shared_module("phantoms").densities(2, 0)
+    u = 0.1 + 0.8 * truth  # taken literally, eq. 19 divides by zero where a region is absent
     row = table(
         "Mory eq. 17-19 on 256 x 256", "Window", "Literally, ms", "`competition`, ms", "Faster by", "Error"
     )
     for sigma in (4, 8, 16):
         slow, expected = timed(
-            partial(oracles.local_competition, image, 1.0 * truth, 0.04, (sigma, sigma)), most=1
+            partial(oracles.local_competition, image, u, 0.04, (sigma, sigma)), most=1
         )
-        call = partial(regio.competition, image, truth, Parzen(sigma, 0.04, "l2"))
+        call = partial(regio.competition, image, u, Parzen(sigma, 0.04, "l2"))
         call()
         fast, found = timed(call)
         inner = (slice(3 * sigma, -3 * sigma),) * 2

@@ -146,7 +146,7 @@ class Job:
             replace(settings, smoothness=round_.smoothness) if callable(settings.smoothness) else settings
         )
         if settings.foreground == AUTO:
-            lighter = brightness(problem, problem.samples.side(mask), lab)
+            lighter = brightness(problem, mask, lab)
             settings = replace(settings, foreground="dark" if lighter < 0 else "bright")
 
         cleaned = _cleaned(mask, problem, settings)

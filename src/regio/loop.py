@@ -21,7 +21,7 @@ from .solvers import FIXED, Solver
 from .solvers.base import Outcome
 
 PRIOR = PINS = MASKED = False  # each variant of a kernel replaces these
-HALF = np.float32(0.5)
+ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _PATIENCE = 4  # rounds in which a few voxels may swap sides to no gain
 
 
@@ -222,12 +222,13 @@ def _harden(first: int, last: int, membership: Array, before: Array, after: Arra
     for row in range(first + team(), last, teams()):
         changed, inside, valid = np.float32(0), np.float32(0), np.float32(0)
         for x in range(lane(), membership.shape[1], LANES):
-            old = before[row, x]
-            side = old if old == IGNORED else np.int8(membership[row, x] > HALF)
-            after[row, x] = side
-            changed += np.float32(side != old)
-            inside += np.float32(side > 0)
-            valid += np.float32(side != IGNORED)
+            # In floats throughout: Numba would widen small integers to 64 bits, and vectorise badly.
+            old = np.float32(before[row, x])
+            side = old if old < ZERO else ONE if membership[row, x] > HALF else ZERO
+            after[row, x] = np.int8(np.int32(side))
+            changed += (side - old) * (side - old)
+            inside += max(side, ZERO)
+            valid += min(side + ONE, ONE)
         accumulate(counts, (0, row), changed)
         accumulate(counts, (1, row), inside)
         accumulate(counts, (2, row), valid)

@@ -13,10 +13,11 @@ _VOXELS = 20_000
 _CELLS = 12  # along each axis, within which brightness is compared
 
 
-def brightness(problem: Problem, side: Array, lab: bool) -> float:
+def brightness(problem: Problem, mask: Array, lab: bool) -> float:
     """Return by how much the object is brighter than the background beside it."""
     box = lattice(problem.shape, _VOXELS)
-    values, side = cut(problem.samples.values[:1] if lab else problem.samples.values, box), cut(side, box)
+    samples = problem.samples[box]
+    values, side = samples.values[:1] if lab else samples.values, samples.side(cut(mask, box))
     cell = tuple(min(max(n // _CELLS, 4), n) for n in side.shape)
     return float(Nearby(nearby_moments(values, side, cell)).contrast.sum())
 
@@ -35,7 +36,7 @@ def border_share(side: Array) -> float:
 def is_reversed(problem: Problem, side: Array, foreground: str, lab: bool) -> bool:
     """Return whether the object is the region that `side` calls background."""
     if foreground != "auto":
-        return (brightness(problem, side, lab) < 0) == (foreground == "bright")
+        return (brightness(problem, side > 0, lab) < 0) == (foreground == "bright")
     for preference in (problem.allowed, None if problem.prior is None else -problem.prior):
         if preference is not None and (side == 1).any() and (side == 0).any():
             inside, outside = (mean_within(preference, side == label) for label in (1, 0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,7 @@ class Problem:
     edges: Array | None = None
     box: Box | None = None
     previous: Result | None = None
+    _views: dict[object, Problem] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,9 +91,15 @@ class Problem:
 
         This keeps means and lowers the noise, but changes the densities.
         """
-        sampled, valid = self[part], self.samples.valid
         if all(axis.step == 1 for axis in part):
-            return sampled
+            return self[part]
+        key = tuple((axis.start, axis.stop, axis.step) for axis in part)
+        if key not in self._views:
+            self._views[key] = self._averaged(part)
+        return self._views[key]
+
+    def _averaged(self, part: Box) -> Problem:
+        sampled, valid = self[part], self.samples.valid
         values, share = block_means(self.samples.values, part), np.float32(1)
         if valid is not None:  # features are 0 where they are not valid
             share = block_means(valid, part)

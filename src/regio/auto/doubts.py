@@ -26,7 +26,7 @@ def doubts(problem: Problem, final: Round, mask: Array) -> tuple[str, ...]:
     elif final.contest is not None and not _is_distinct(problem, final.side):  # a correction has none
         found.append(
             "The two regions are hard to distinguish: the image changes little more across their boundary "
-            "than elsewhere. Check the mask, and give a box or seeds if it is wrong."
+            "than elsewhere. Check the mask, and correct it with seeds where it is wrong."
         )
     if final.stop == StopReason.MAX_NUM_ITER:
         found.append("The mask was still changing at the last iteration. Raise max_num_iter.")
@@ -43,6 +43,10 @@ def _is_distinct(problem: Problem, side: Array) -> bool:
         field, _, _ = along_contrast(view.samples, view.samples.side(inside > inside.mean()))
         return _is_prominent(field, inside, view.samples.valid)
 
+    whole = lattice(problem.shape, VIEW, problem.samples.spacing)
+    glimpse, seen = problem.samples[whole], cut(side, whole)  # this spares most images a pass over them
+    if _is_prominent(along_contrast(glimpse, seen)[0], seen > 0, glimpse.valid):
+        return True
     whole = lattice(problem.shape, VIEW / 4, problem.samples.spacing)
     overview = problem.averaged(whole)
     if has_step(overview, whole):

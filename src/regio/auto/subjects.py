@@ -75,7 +75,7 @@ def _tone_in(view: Problem, least: float, colour: bool) -> str | None:
     side = samples.side(detail > level)
     if abs(lopsided) * step_likeness(field, side) < least:
         return None
-    return "bright" if brightness(view, side, colour) > 0 else "dark"
+    return "bright" if brightness(view, side > 0, colour) > 0 else "dark"
 
 
 def _central_contrast(field: Array) -> float:

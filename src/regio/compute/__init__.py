@@ -3,7 +3,7 @@
 from .arrays import namespace, on_gpu, to_device, to_host
 from .kernels import LANES, accumulate, host_kernel, inline, kernel, lane, team, teams
 from .streaming import loaded, pointwise, stored, streamable
-from .threads import available_workers, use_workers
+from .threads import available_workers, share_out, use_workers
 
 __all__ = [
     "LANES",
@@ -19,6 +19,7 @@ __all__ = [
     "pointwise",
     "stored",
     "streamable",
+    "share_out",
     "team",
     "teams",
     "to_device",

@@ -14,7 +14,9 @@ from .streaming import Streamed
 
 def on_gpu(array: Array) -> bool:
     """Return whether this is a CuPy array, without importing CuPy."""
-    return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+    return type(array) is not np.ndarray and isinstance(
+        array, getattr(sys.modules.get("cupy"), "ndarray", ())
+    )
 
 
 def namespace(array: Array) -> Any:
@@ -49,3 +51,8 @@ def load_cupy() -> Any:
             f"CuPy finds no CUDA device ({error}). Install an NVIDIA driver, or use the device 'cpu'."
         ) from error
     return cupy
+
+
+# glibc hands freed memory back to the system until it has once freed a large block (see M_MMAP_THRESHOLD in
+# mallopt(3)). Faulting those pages in again took most of a local model's time. This block is never touched.
+np.empty(30_000_000, np.uint8)

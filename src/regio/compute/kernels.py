@@ -35,7 +35,7 @@ from .threads import share_out
 
 LANES = 1
 # Waking a thread costs about as much as a simple kernel spends on this many elements.
-_GRAIN = 80_000
+_GRAIN = 120_000
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 

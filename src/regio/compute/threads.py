@@ -41,10 +41,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
 
 
-def share_out(work: Callable[[int, int], object], count: int, most_pieces: int) -> None:
+def share_out(
+    work: Callable[[int, int], object], count: int, most_pieces: int, at_once: int = 1 << 30
+) -> None:
     """Call ``work(first, last)`` on ranges that cover ``range(count)``, in parallel."""
     pieces = min(count, most_pieces)
-    workers = min(_workers.get() or available_workers(), pieces) if pieces > 1 else 1
+    workers = min(_workers.get() or available_workers(), pieces, at_once) if pieces > 1 else 1
     if workers == 1:
         work(0, count)
         return

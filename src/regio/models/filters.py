@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,25 +39,35 @@ def _weighted_rows(
                 )
 
 
-def _apply(source: Array, outer: int, stride: int, length: int, offsets: Array, weights: Array) -> Array:
-    xp = namespace(source)
+def _padded(index: Array, weights: Array) -> tuple[Array, Array]:
+    """Return both tables with a whole number of groups of taps."""
     rows, taps = weights.shape
     table = np.zeros((rows, taps + -taps % _GROUP), np.int64)
     factors = np.zeros(table.shape, np.float32)
-    table[:, :taps], table[:, taps:], factors[:, :taps] = offsets, offsets[:, -1:], weights
+    table[:, :taps], table[:, taps:], factors[:, :taps] = index, index[:, -1:], weights
+    return table, factors
+
+
+def _apply(source: Array, outer: int, stride: int, length: int, offsets: Array, weights: Array) -> Array:
+    xp = namespace(source)
+    rows, taps = weights.shape
     out = xp.empty(outer * rows * length, np.float32)
     items = outer * rows * -(-length // _CHUNK)
-    arguments = (source.ravel(), xp.asarray(table), xp.asarray(factors), stride, length)
+    arguments = (source.ravel(), xp.asarray(offsets), xp.asarray(weights), stride, length)
     _weighted_rows(items, out, *arguments, work=out.size * (1 + taps / 8))
     return out
 
 
-def combine(array: Array, axis: int, index: Array, weights: Array) -> Array:
-    """Return ``sum_t weights[i, t] array[index[i, t]]`` along an axis other than the last."""
+def _along(array: Array, axis: int, index: Array, weights: Array) -> Array:
     before, after = array.shape[:axis], array.shape[axis + 1 :]
     length = math.prod(after)
     out = _apply(array, math.prod(before), array.shape[axis] * length, length, index * length, weights)
     return out.reshape(*before, len(index), *after)
+
+
+def combine(array: Array, axis: int, index: Array, weights: Array) -> Array:
+    """Return ``sum_t weights[i, t] array[index[i, t]]`` along an axis other than the last."""
+    return _along(array, axis, *_padded(index, weights))
 
 
 def mix(array: Array, axis: int, matrix: Array) -> Array:
@@ -68,17 +79,23 @@ def mix(array: Array, axis: int, matrix: Array) -> Array:
     return combine(array, axis, index, np.take_along_axis(matrix, index, axis=1))
 
 
+@lru_cache(128)
+def _sliding(taps: tuple[float, ...], n: int, start: int, stop: int) -> tuple[Array, Array]:
+    """Return the tables that correlate n elements. On small grids they would cost more than the sums."""
+    index = np.arange(start, stop)[:, None] + np.arange(len(taps)) - len(taps) // 2
+    return _padded(index.clip(0, n - 1), np.array(taps) * ((index >= 0) & (index < n)))
+
+
 def correlate(array: Array, axis: int, taps: Array, keep: slice = slice(None)) -> Array:
     """Correlate with an odd number of taps, with zeros beyond the ends; return the `keep` part."""
-    xp, n, reach = namespace(array), array.shape[axis], len(taps) // 2
+    xp, n, reach, key = namespace(array), array.shape[axis], len(taps) // 2, tuple(taps.tolist())
     if axis < array.ndim - 1:
-        index = np.arange(n)[keep, None] + np.arange(-reach, reach + 1)
-        return combine(array, axis, index.clip(0, n - 1), taps * ((index >= 0) & (index < n)))
+        return _along(array, axis, *_sliding(key, n, *keep.indices(n)[:2]))
     # With zeros between the rows, the whole array is one long row.
     size = array.size // n * (n + reach)
     padded = xp.zeros(size + 2 * reach, np.float32)
     padded[reach : reach + size].reshape(*array.shape[:-1], -1)[..., :n] = array
-    out = _apply(padded, 1, 0, size, np.arange(len(taps))[None], taps[None])
+    out = _apply(padded, 1, 0, size, *_sliding(key, len(taps), reach, reach + 1))
     return xp.ascontiguousarray(out.reshape(*array.shape[:-1], -1)[..., :n][..., keep])
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
-from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..compute import LANES, kernel, lane, namespace, on_gpu, team, teams
 from ..errors import InputError
 from ..image import Array
 from ..recipes import number, one_of
@@ -222,7 +222,7 @@ class LocalGaussian(LocalEstimator):
         return cell_moments(samples.values, side, grid.cell, box, origin)
 
     def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
-        for voxels, patches in self._tiles(part):
+        def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box = patches[0].grid, patches[0].box
             fields = self._best(patches) if self.adaptive else patches[0].fields
             mean, variance = self._completed(fields, totals)
@@ -235,11 +235,14 @@ class LocalGaussian(LocalEstimator):
                 box = keep
             paint(Patch(grid, box, factors, part.origin), samples.values, within(voxels, part.voxels), out)
 
+        self._tiled(part, use, not on_gpu(out))
+
     def scales(self, samples: Samples, side: Array) -> Array:
         """Return the window that ICI chooses at each voxel, within the voxel's own region."""
         xp = namespace(side)
         out, sizes = xp.empty(side.shape, np.float32), xp.asarray(self.sigmas, np.float32)
-        for voxels, patches in self._tiles(self.whole(samples, side)):
+
+        def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box = patches[0].grid, patches[0].box
             cells = [
                 xp.asarray(x // c - s.start)
@@ -247,9 +250,11 @@ class LocalGaussian(LocalEstimator):
             ]
             chosen = self._choose(self._aligned(patches))[(slice(None), *xp.ix_(*cells))]
             out[voxels] = sizes[xp.maximum(xp.where(side[voxels] > 0.5, *chosen), self.least_index)]
+
+        self._tiled(self.whole(samples, side), use, not on_gpu(out))
         return out
 
-    def _tiles(self, part: Part) -> Iterator[tuple[Box, list[Patch]]]:
+    def _tiled(self, part: Part, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
         order = int(self.model.order)
         choosing = int(self.adaptive.order) if self.adaptive else order
         highest, channels = max(order, choosing), self.channels
@@ -278,7 +283,7 @@ class LocalGaussian(LocalEstimator):
         terms = math.comb(highest + ndim, ndim)
         floats = 2 * (math.comb(2 * highest + ndim, ndim) + terms * terms // 2 + channels * (2 * terms + 3))
         floats += 2 * (1 + channels) * (len(part.grids) - 1)
-        return tiled(part, floats, 1 + self.model.exact_gradient, estimate)
+        tiled(part, floats, 1 + self.model.exact_gradient, estimate, use, threads)
 
     def _aligned(self, patches: list[Patch]) -> list[Patch]:
         """Return every scale's fields on the finest one's cells."""

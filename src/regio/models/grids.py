@@ -1,6 +1,6 @@
 """Gaussian windows at a cost that does not grow with their size.
 
-What a window averages is smooth, so it is computed on cells about half as wide as the window and
+What a window averages is smooth, so it is computed on cells about 0.6 times as wide as the window and
 interpolated. Small windows make large grids, which are worked through in tiles.
 """
 
@@ -9,17 +9,20 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ..compute import namespace, share_out
 from ..image import Array
 from ..samples import Box, Samples
 from .filters import correlate, interpolate
 
-TRUNCATE = 3.5  # standard deviations
-LEAST_FLOATS = 2**21  # of working memory, which even a small image can afford
+TRUNCATE = 3.3  # standard deviations
+LEAST_FLOATS = 9 * 2**19  # of working memory, which even a small image can afford
+_CACHED = 2**21  # floats that a core's share of the cache holds
 _LEAST_CELLS = 12  # along an axis, however wide the window, so that polynomials have enough to fit
 
 
@@ -30,37 +33,40 @@ class Grid:
     shape: tuple[int, ...]
     cell: tuple[int, ...]
     sigma: tuple[float, ...]  # in cells
+    cells: tuple[int, ...] = field(init=False)  # how many there are along each axis
+    reach: tuple[int, ...] = field(init=False)  # how many cells away the window still sees
+
+    def __post_init__(self) -> None:
+        cells = tuple(-(-n // c) for n, c in zip(self.shape, self.cell, strict=True))
+        reach = tuple(min(round(TRUNCATE * s), n - 1) for s, n in zip(self.sigma, cells, strict=True))
+        self.__dict__.update(cells=cells, reach=reach)
 
     @classmethod
-    def of(cls, samples: Samples, sigma: float, cells_per_sigma: float = 2) -> Grid:
+    def of(cls, samples: Samples, sigma: float, cells_per_sigma: float = 1.6) -> Grid:
         """Return the grid for a window of `sigma` voxels of the finest axis."""
-        cell, blur = [], []
-        for n, side in zip(samples.shape, samples.spacing, strict=True):
-            cell.append(c := max(1, min(int(sigma / side / cells_per_sigma + 0.25), n // _LEAST_CELLS)))
-            # Summing into cells and interpolating between them are blurs of their own.
-            blur.append(math.sqrt((sigma / side) ** 2 - (c * c - 1) / 8) / c)
-        return cls(samples.shape, tuple(cell), tuple(blur))
+        sizes = [sigma / side for side in samples.spacing]
+        limits = zip(sizes, samples.shape, strict=True)
+        cell = tuple(max(1, min(int(size / cells_per_sigma + 0.25), n // _LEAST_CELLS)) for size, n in limits)
+        # Summing into cells and interpolating between them are blurs of their own.
+        return cls(samples.shape, cell, tuple(s / c for s, c in zip(sizes, cell, strict=True))).widened(
+            -1 / 8
+        )
 
-    @property
-    def cells(self) -> tuple[int, ...]:
-        """The number of cells along each axis."""
-        return tuple(-(-n // c) for n, c in zip(self.shape, self.cell, strict=True))
+    def widened(self, variance: float) -> Grid:
+        """Return the grid with this added to its window's variance, in cells that hold many voxels."""
+        sigma = (
+            math.sqrt(s * s + variance * (1 - c**-2)) for s, c in zip(self.sigma, self.cell, strict=True)
+        )
+        return Grid(self.shape, self.cell, tuple(sigma))
 
     @property
     def whole(self) -> Box:
         """All cells."""
         return tuple(slice(0, n) for n in self.cells)
 
-    @property
-    def reach(self) -> tuple[int, ...]:
-        """How many cells away the window still sees."""
-        return tuple(min(round(TRUNCATE * s), n - 1) for s, n in zip(self.sigma, self.cells, strict=True))
-
     def taps(self, axis: int, power: int = 0) -> Array:
         """Return the window along an axis (Mory eq. 20, with a peak of 1), times the offset to a power."""
-        offset = np.arange(-self.reach[axis], self.reach[axis] + 1)
-        width = max(min(self.sigma[axis], self.cells[axis] / 3), 0.5)
-        return np.exp(-0.5 * (offset / self.sigma[axis]) ** 2) * (offset / width) ** power
+        return _taps(self.sigma[axis], self.reach[axis], self.cells[axis], power)
 
     @property
     def peakedness(self) -> float:
@@ -83,10 +89,29 @@ class Grid:
 
     def blur(self, array: Array, box: Box, keep: Box) -> Array:
         """Return W * array on the cells `keep`, from its values on the cells `box`."""
+        if (
+            array.ndim > 3
+            and array.size > _CACHED
+            and len(fields := array.reshape(-1, *array.shape[-3:])) > 4
+        ):
+            out = namespace(array).empty((len(fields), *(s.stop - s.start for s in keep)), np.float32)
+            step = -(-len(fields) // 8)  # in parts, so that the passes between need little memory
+            for start in range(0, len(fields), step):
+                out[start : start + step] = self._blur(fields[start : start + step], box, keep)
+            return out.reshape(*array.shape[:-3], *out.shape[1:])
+        return self._blur(array, box, keep)
+
+    def _blur(self, array: Array, box: Box, keep: Box) -> Array:
         for axis, part in enumerate(within(keep, box)):
             if self.cells[axis] > 1:
                 array = correlate(array, array.ndim - 3 + axis, self.taps(axis), part)
         return array
+
+
+@lru_cache(256)
+def _taps(sigma: float, reach: int, cells: int, power: int) -> Array:
+    offset = np.arange(-reach, reach + 1)
+    return np.exp(-0.5 * (offset / sigma) ** 2) * (offset / max(min(sigma, cells / 3), 0.5)) ** power
 
 
 class Part(NamedTuple):
@@ -145,38 +170,64 @@ def coordinates(voxels: Box) -> list[Array]:
 
 
 def tiled(
-    part: Part, floats_per_cell: int, halos: int, estimate: Callable[[Grid, Box], Patch]
-) -> Iterator[tuple[Box, list[Patch]]]:
-    """Yield boxes of voxels that fill a part, each with an estimate on every grid that covers it.
+    part: Part,
+    floats_per_cell: int,
+    halos: int,
+    estimate: Callable[[Grid, Box], Patch],
+    use: Callable[[Box, list[Patch]], None],
+    threads: bool,
+) -> None:
+    """Work through a part in boxes of voxels, each with an estimate on every grid that covers it.
 
     Args:
         part: With its grids from the finest.
         floats_per_cell: What `estimate` holds at once.
         halos: How many reaches of the window it looks beyond its box.
         estimate: Computes the fields on a box of cells.
+        use: Takes a box of voxels and its estimates.
+        threads: Whether the boxes are for CPU threads, which want them small and many.
     """
     grids, finest = part.grids, part.grids[0]
     covers = _covers(grids, part.voxels)
-    # 20 bytes a voxel.
-    budget = max(5 * math.prod(s.stop - s.start for s in part.voxels), LEAST_FLOATS) / floats_per_cell
-    margins = [2 * (halos * reach + 2) for reach in finest.reach]
+    margins = [
+        2 * (halos * reach + 2) if n > 1 else 1 for reach, n in zip(finest.reach, finest.cells, strict=True)
+    ]
+    # 18 bytes a voxel for all boxes at once, in cells.
+    budget = max(4.5 * math.prod(s.stop - s.start for s in part.voxels), LEAST_FLOATS) / floats_per_cell
+    worthwhile = math.prod(3 * m if m > 1 else 1 for m in margins)  # a smaller tile is mostly margin
+    most = min(budget, max(worthwhile, min(budget / 2, _CACHED / floats_per_cell))) if threads else budget
+
+    def cells(tile: list[int]) -> int:
+        return math.prod(min(t + m, n) for t, m, n in zip(tile, margins, finest.cells, strict=True))
+
     tile = [s.stop - s.start for s in covers[0]]
-    while math.prod(min(t + m, n) for t, m, n in zip(tile, margins, finest.cells, strict=True)) > budget:
-        axis = max(range(3), key=lambda a: tile[a] / margins[a])
-        if tile[axis] <= margins[axis] / 2:
+    while cells(tile) > most:
+        axis = max(range(3), key=lambda a: (tile[a] - 1) / margins[a])
+        if tile[axis] <= max(margins[axis] / 3, 1):
             break
         tile[axis] = -(-tile[axis] // 2)
+    if (
+        2 * cells(tile) > cells(whole := [s.stop - s.start for s in covers[0]])
+        and cells(whole) < 2 * budget
+        and most == budget
+    ):
+        tile = whole  # the margins leave nothing to save
     shared: dict[Grid, Patch] = {}
-    for grid, box in zip(grids, covers, strict=True):
+    for grid, box in zip(grids[1:], covers[1:], strict=True):
         if shared or math.prod(s.stop - s.start for s in box) <= budget:
             shared[grid] = estimate(grid, box)
     edges = [
         [slice(start, min(start + t * c, s.stop)) for start in range(s.start, s.stop, t * c)]
         for t, c, s in zip(tile, finest.cell, part.voxels, strict=True)
     ]
-    for voxels in itertools.product(*edges):
-        boxes = zip(grids, _covers(grids, voxels), strict=True)
-        yield voxels, [shared.get(grid) or estimate(grid, box) for grid, box in boxes]
+    tiles = list(itertools.product(*edges))
+
+    def work(first: int, last: int) -> None:
+        for voxels in tiles[first:last]:
+            boxes = zip(grids, _covers(grids, voxels), strict=True)
+            use(voxels, [shared.get(grid) or estimate(grid, box) for grid, box in boxes])
+
+    share_out(work, len(tiles), len(tiles), at_once=max(int(budget / cells(tile)), 1) if threads else 1)
 
 
 def _covers(grids: list[Grid], voxels: Box) -> list[Box]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..compute import LANES, accumulate, inline, kernel, lane, namespace, on_gpu, team, teams, to_host
 from ..image import Array
-from ..samples import Box
+from ..samples import Box, neighbours_along
 from .base import ONE, ZERO, shares
 from .filters import neighbours
 from .grids import Grid, Patch, coordinates
 from .moments import first_voxel
 
-VOLUME = False  # each variant of a kernel replaces this
+VOLUME, LEANS = False, 0  # each variant of a kernel replaces these
 _COPIES = 8  # of the global histogram, so that threads do not meet; fixed, so that sums repeat
 
 
@@ -45,10 +45,18 @@ def _count(first: int, last: int, codes: Array, side: Array, out: Array, items: 
 def region_histograms(codes: Array, side: Array, size: int) -> Array:
     """Return the object's and the background's histogram, float64 on the host."""
     rows = codes.reshape(-1, codes.shape[-1])
-    out = namespace(codes).zeros((min(_COPIES * (128 if on_gpu(codes) else 1), 1 + codes.size // (16 * size)), 2, size))
+    out = namespace(codes).zeros(
+        (min(_COPIES * (128 if on_gpu(codes) else 1), 1 + codes.size // (16 * size)), 2, size)
+    )
     items = len(rows) if on_gpu(codes) else len(out)
     _count(items, rows, side.reshape(rows.shape), out, items, work=3 * codes.size)
     return to_host(out.sum(axis=0))
+
+
+@inline
+def _off_centre(index: int, width: int) -> Any:
+    """Return half the distance from a cell's centre, in cells."""
+    return np.float32(2 * index + 1 - width) / np.float32(4 * width)
 
 
 @kernel
@@ -64,26 +72,47 @@ def _count_cells(
                     inside, outside = shares(side[z, y, np.uint64(x0 + x)])
                     low, high, t = _between(codes[z, y, np.uint64(x0 + x)], out.shape[1])
                     cx = np.uint64(cell_x[x])
-                    if inside > ZERO:
-                        accumulate(out, (0, low, cz, cy, cx), inside - inside * t)
-                        accumulate(out, (0, high, cz, cy, cx), inside * t)
-                    if outside > ZERO:
-                        accumulate(out, (1, low, cz, cy, cx), outside - outside * t)
-                        accumulate(out, (1, high, cz, cy, cx), outside * t)
+                    for k in range(1 + LEANS):
+                        arm = ONE
+                        if k == 1:
+                            arm = _off_centre(x0 + x - start[2] - cell_x[x] * cell[2], cell[2])
+                        elif k == 2:
+                            arm = _off_centre(y - y0, cell[1])
+                        if inside > ZERO:
+                            accumulate(out, (2 * k, low, cz, cy, cx), arm * (inside - inside * t))
+                            accumulate(out, (2 * k, high, cz, cy, cx), arm * inside * t)
+                        if outside > ZERO:
+                            accumulate(out, (2 * k + 1, low, cz, cy, cx), arm * (outside - outside * t))
+                            accumulate(out, (2 * k + 1, high, cz, cy, cx), arm * outside * t)
 
 
 def cell_histograms(
-    codes: Array, side: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    codes: Array, side: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...], leans: int
 ) -> Array:
-    """Return both regions' histograms in each cell of a box: (2, size, Z, Y, X)."""
+    """Return both regions' histograms in each cell of a box: (2 + 2 leans, size, Z, Y, X).
+
+    The further pairs weigh each voxel by its place in the cell, along x and y. `centred` takes them.
+    """
     xp, width = namespace(codes), grid.cell[2]
-    out = xp.zeros((2, size, *(s.stop - s.start for s in box)), np.float32)
+    out = xp.zeros((2 + 2 * leans, size, *(s.stop - s.start for s in box)), np.float32)
     first = first_voxel(box, grid.cell, origin)
     cell_x = xp.arange(max(-first[2], 0), min(out.shape[4] * width, codes.shape[2] - first[2])) // width
     cell, start = xp.asarray(grid.cell, np.int64), xp.asarray(first, np.int64)
-    items = out.shape[2] * out.shape[3]
-    _count_cells(items, codes, side, cell, start, cell_x, out, work=4 * out[0, 0].size * math.prod(grid.cell))
+    items, work = out.shape[2] * out.shape[3], 4 * out[0, 0].size * math.prod(grid.cell)
+    _count_cells.given(LEANS=leans)(items, codes, side, cell, start, cell_x, out, work=work)
     return out
+
+
+def centred(sums: Array) -> Array:
+    """Return `cell_histograms` with weight moved between cells, so that each voxel's centre is kept."""
+    counts = sums[:2].copy() if len(sums) > 2 else sums
+    for k in range(1, len(sums) // 2):
+        (behind, ahead), (first, rest) = (
+            neighbours_along(a, 3 - k) for a in (counts, sums[2 * k : 2 * k + 2])
+        )
+        ahead += first
+        behind -= rest
+    return counts
 
 
 @kernel

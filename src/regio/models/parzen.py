@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..compute import namespace, pointwise, to_host
+from ..compute import namespace, on_gpu, pointwise, to_host
 from ..errors import InputError
 from ..image import Array
 from ..recipes import number, one_of, whole
@@ -18,7 +18,7 @@ from .base import Estimator, LocalEstimator, Model
 from .codebook import Codebook
 from .filters import maximum_filter, mix
 from .grids import Grid, Part, Patch, tiled, within
-from .histograms import cell_histograms, look_up, region_histograms, slice_tables
+from .histograms import cell_histograms, centred, look_up, region_histograms, slice_tables
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (8.0, 16.0, 32.0, 64.0)  # a density needs more voxels than a mean does
@@ -115,7 +115,7 @@ class ParzenEstimator(Estimator):
         self.alphabet: Alphabet
         if channels == 1 or (channels <= 3 and model.window is None):
             low, high = (to_host(end(axis=(1, 2, 3))) for end in (samples.values.min, samples.values.max))
-            step, most = (0.125, 2**17) if model.window is None else (0.65 * math.sqrt(self.variance), 256)
+            step, most = (0.125, 2**17) if model.window is None else (0.7, 256)
             self.alphabet = Lattice(low, high, self.whiten, step, most)
         else:
             self.alphabet = Codebook(
@@ -134,9 +134,11 @@ class ParzenEstimator(Estimator):
         look_up(table, samples.values[0], out)
 
     def _table(self, histograms: Array, smooth: Array) -> Array:
-        """Return r for each code, from both regions' histograms, (2, size, ...), and their blur."""
+        """Return r for each code, from both regions' histograms, (2, size, ...), and their blur, which is spent."""
         if self.model.loss == "log":
-            return namespace(smooth).log((smooth[1] + FLOOR) / (smooth[0] + FLOOR))
+            smooth += FLOOR
+            ratio = smooth[1] / smooth[0]
+            return namespace(smooth).log(ratio, out=ratio)
         energy = (histograms * smooth).sum(axis=1)
         return (2 * (smooth[1] - smooth[0]) + (energy[0] - energy[1])) * self.peak  # eq. 8
 
@@ -152,6 +154,9 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         super().__init__(model, samples)
         self.sigmas = sigmas(model.window, samples.millimetres)
         self.adaptive = model.window if isinstance(model.window, Adaptive) else None
+        # Mory's own model has to match eq. 17, for which it matters where in its cell a voxel lies.
+        # A volume's cells hold enough voxels to average that out.
+        self.centred = model.loss == "l2" and not self.adaptive and samples.shape[0] == 1
         self.matrix = self.alphabet.matrix(self.variance)
         if self.adaptive:
             self.least = in_voxels(self.adaptive.min_scale or 0, samples.millimetres)
@@ -159,12 +164,15 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
             self.components = np.linalg.eigh(self.alphabet.matrix(2.0))[1][:, -COMPONENTS:].T
 
     def grids(self, samples: Samples) -> list[Grid]:
+        if self.centred:  # such sums do not blur, but sharpen by a twelfth
+            return [Grid.of(samples, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
         return [Grid.of(samples, sigma) for sigma in self.sigmas]
 
     def cell_sums(
         self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
     ) -> Array:
-        return cell_histograms(samples.values[0], side, self.alphabet.size, grid, box, origin)
+        leans = 2 if self.centred and max(grid.cell) > 1 else 0
+        return cell_histograms(samples.values[0], side, self.alphabet.size, grid, box, origin, leans)
 
     def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
         xp, codes, size = namespace(out), samples.values[0], self.alphabet.size
@@ -174,27 +182,40 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
             """Return the windowed histograms; for one window, as far out as the outer one looks."""
             keep = keep if self.adaptive else grid.grown(keep)
             box = grid.grown(keep)
-            return Patch(grid, keep, grid.blur(part.sums(grid, box), box, keep))
+            return Patch(grid, keep, grid.blur(centred(part.sums(grid, box)), box, keep))
 
-        for voxels, patches in tiled(part, 6 * size, 1 if self.adaptive else 2, estimate):
+        def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box, counts, _ = patches[0]
             histograms = self._completed(self._best(patches) if self.adaptive else counts, overall)
             table = self._table(histograms, mix(histograms, 1, self.matrix))
             if not self.adaptive:  # the outer window of eq. 17
                 keep = grid.cover(voxels)
-                table = grid.blur(table, box, keep)
-                table /= grid.blur(xp.ones(counts.shape[2:], np.float32), box, keep)
+                outer = grid.widened(-1 / 12 - 1 / 6) if self.centred else grid
+                table = outer.blur(table, box, keep)
+                table /= outer.blur(xp.ones(counts.shape[2:], np.float32), box, keep)
                 box = keep
             slice_tables(Patch(grid, box, table, part.origin), codes, within(voxels, part.voxels), out)
+
+        tiled(
+            part,
+            (10 if self.centred else 6) * size,
+            1 if self.adaptive else 2,
+            estimate,
+            use,
+            not on_gpu(out),
+        )
 
     def _completed(self, counts: Array, overall: Array) -> Array:
         """Turn windowed counts into histograms that sum to 1; an absent region takes its global one."""
         xp = namespace(counts)
+        if self.centred:  # far from a region, moving its weight can overshoot
+            xp.maximum(counts, 0, out=counts)
         total = xp.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
         own = xp.minimum(total / (ABSENT * (total[0] + total[1])), 1) * (total > 1e-12)
         own *= np.float32(1 - self.model.global_weight)
         counts *= own / total
-        counts += overall * (1 - own)
+        for region in range(2):
+            counts[region] += overall[region] * (1 - own[region])
         return counts
 
     def _best(self, patches: list[Patch]) -> Array:

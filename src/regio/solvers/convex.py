@@ -97,9 +97,8 @@ class _State:
         margin = (height * width if depth > 1 else width) + 80
         self.shape = xp.asarray([depth, height, width, margin], np.int64)
         self.p = xp.zeros((3 if depth > 1 else 2) * (margin + mask.size), np.float32)
-        self.u = xp.zeros(mask.size + 1, np.float32)
-        self.u[:-1] = mask.ravel()
-        self.lead = self.u.copy()
+        self.u, self.lead = xp.zeros(mask.size + 1, np.float32), xp.zeros(mask.size + 1, np.float32)
+        stencil.begin(depth * height, self.u, self.lead, xp.ascontiguousarray(mask).reshape(-1, width))
         self.edges = self.u if edges is None else edges.ravel()  # unread, if there are none
 
         tile = tile_for(mask.shape)
@@ -148,7 +147,9 @@ class _State:
         smoothness = max(smoothness, 1e-6)
         norm = 2 * math.hypot(*self.per) or 1.0
         tau = self.solver.primal_rate(norm) / smoothness
-        rates = xp.asarray([smoothness, tau, 1 / (tau * norm**2), *self.per], np.float32)
+        rates = np.ones(stencil.INNER + self.grid[2], np.float32)
+        rates[: stencil.INNER], rates[-1] = (smoothness, tau, 1 / (tau * norm**2), *self.per), 0
+        rates = xp.asarray(rates)
         shared = (self.p, cost.ravel(), self.edges, runs, self.shape, rates)
         advance = self._schedule((self.u, self.lead, *shared))
 

@@ -24,6 +24,10 @@ TILE_X = 32
 STEPS = 8  # between two looks at the gap
 BAND = 2 * STEPS + 2  # rows; the least that `sweep_bands` allows
 
+# `rates` holds the smoothness, the primal and dual steps and the inverse sides along x, y and z. From
+# INNER on it holds a row of ones that ends in a zero, which is cheaper than a test for the far face.
+INNER = 6
+
 # Each variant of a kernel replaces these.
 VOLUME = WEIGHTED = SPLIT = DUAL = False
 TILE_Z, TILE_Y = 1, 8
@@ -58,17 +62,13 @@ def offsets(shape: Array, z: int, y: int) -> Any:
 
 
 @inline
-def gradient(
-    u: Array, i: int, end: int, down: int, deep: int, per_x: float, per_y: float, per_z: float
-) -> Any:
+def gradient(u: Array, i: int, down: int, deep: int, per_x: float, per_y: float, per_z: float) -> Any:
     """Return the gradient at `i`, given `offsets` and the inverse voxel sides."""
     here = u[np.uint64(i)]
-    dx = (u[np.uint64(i + 1)] - here) * (per_x if np.int32(i + 1 - end) < 0 else ZERO)
-    dy = (u[np.uint64(i + down)] - here) * per_y
     dz = ZERO
     if VOLUME:
         dz = (u[np.uint64(i + deep)] - here) * per_z
-    return dx, dy, dz
+    return (u[np.uint64(i + 1)] - here) * per_x, (u[np.uint64(i + down)] - here) * per_y, dz
 
 
 @inline
@@ -101,7 +101,9 @@ def dual_row(
     while tile < runs.shape[2]:
         stop = runs[z // TILE_Z, y // TILE_Y, tile]
         for i in range(start + tile * TILE_X + lane(), min(start + stop * TILE_X, end), LANES):
-            dx, dy, dz = gradient(lead, i, end, down, deep, per_x, per_y, per_z)
+            dx, dy, dz = gradient(
+                lead, i, down, deep, per_x * rates[np.uint64(i - start + INNER)], per_y, per_z
+            )
             j = i + margin
             px, py, pz = p[np.uint64(j)] + dx, p[np.uint64(j + part)] + dy, ZERO
             if VOLUME:
@@ -132,6 +134,16 @@ def primal_row(
             j, div = np.uint64(i), divergence(p, i + margin, part, width, plane, per_x, per_y, per_z)
             u[j], lead[j] = descend(u[j], cost[j], div, tau)
         tile = max(stop, -stop)
+
+
+@kernel
+def begin(first: int, last: int, u: Array, lead: Array, mask: Array) -> None:
+    """Start from a mask."""
+    for row in range(first + team(), last, teams()):
+        for x in range(lane(), mask.shape[1], LANES):
+            i = np.uint64(row * mask.shape[1] + x)
+            u[i] = ONE if mask[row, x] else ZERO
+            lead[i] = u[i]
 
 
 @kernel
@@ -184,7 +196,7 @@ def measure_tiles(
     first: int, last: int, u: Array, smooth: Array, p: Array, cost: Array, edges: Array,
     runs: Array, shape: Array, rates: Array, gaps: Array, energies: Array,
 ) -> None:  # fmt: skip
-    """Renew the duality gap and the energy of each stirred tile.
+    """Add up the duality gap and the energy of each tile that is stirred.
 
     With g = cost - div p, the gap is the sum over voxels of two terms that are never negative:
     ``weight |grad smooth| - p . grad smooth`` and ``u g - min(g, 0)``. It bounds how far the energy
@@ -194,28 +206,33 @@ def measure_tiles(
     smoothness, per_x, per_y, per_z = rates[0], rates[3], rates[4], rates[5]
     for item in range(first + team(), last, teams()):
         tz, ty = item // runs.shape[1], item % runs.shape[1]
-        for tx in range(runs.shape[2]):
-            if not stirred(runs, tz, ty, tx):
-                continue
-            gap, energy = ZERO, ZERO
-            for z in range(tz * TILE_Z, min((tz + 1) * TILE_Z, shape[0])):
-                for y in range(ty * TILE_Y, min((ty + 1) * TILE_Y, shape[1])):
-                    start, end, down, deep = offsets(shape, z, y)
-                    begin = start + tx * TILE_X
-                    for i in range(begin + lane(), min(begin + TILE_X, end), LANES):
-                        dx, dy, dz = gradient(smooth, i, end, down, deep, per_x, per_y, per_z)
-                        area = smoothness * np.sqrt(dx * dx + dy * dy + dz * dz)
-                        if WEIGHTED:
-                            area *= edges[np.uint64(i)]
-                        flux = p[np.uint64(i + margin)] * dx + p[np.uint64(i + margin + part)] * dy
-                        if VOLUME:
-                            flux += p[np.uint64(i + margin + 2 * part)] * dz
-                        here, r = u[np.uint64(i)], cost[np.uint64(i)]
-                        g = r - divergence(p, i + margin, part, width, plane, per_x, per_y, per_z)
-                        gap += area - flux + g * (here if g > ZERO else here - ONE)
-                        energy += area + (here * r if max(r, -r) < PINNED else ZERO)
-            accumulate(gaps, (tz, ty, tx), gap)
-            accumulate(energies, (1, tz, ty, tx), energy)
+        # The CPU reads memory best along whole rows. CUDA's lanes meet least often tile by tile.
+        together = np.int64(min(LANES, TILE_Z * TILE_Y))
+        for line in range(0, TILE_Z * TILE_Y, together):
+            for tx in range(runs.shape[2]):
+                if not stirred(runs, tz, ty, tx):
+                    continue
+                gap, energy = ZERO, ZERO
+                for k in range(line, line + together):
+                    z, y = tz * TILE_Z + k // TILE_Y, ty * TILE_Y + k % TILE_Y
+                    if z < shape[0] and y < shape[1]:
+                        start, end, down, deep = offsets(shape, z, y)
+                        begin = start + tx * TILE_X
+                        for i in range(begin + lane(), min(begin + TILE_X, end), LANES):
+                            inner, j = rates[np.uint64(i - start + INNER)], i + margin
+                            dx, dy, dz = gradient(smooth, i, down, deep, per_x * inner, per_y, per_z)
+                            area = smoothness * np.sqrt(dx * dx + dy * dy + dz * dz)
+                            if WEIGHTED:
+                                area *= edges[np.uint64(i)]
+                            flux = p[np.uint64(j)] * dx + p[np.uint64(j + part)] * dy
+                            if VOLUME:
+                                flux += p[np.uint64(j + 2 * part)] * dz
+                            here, r = u[np.uint64(i)], cost[np.uint64(i)]
+                            g = r - divergence(p, j, part, width, plane, per_x, per_y, per_z)
+                            gap += area - flux + g * (here if g > ZERO else here - ONE)
+                            energy += area + (here * r if max(r, -r) < PINNED else ZERO)
+                accumulate(gaps, (tz, ty, tx), gap)
+                accumulate(energies, (1, tz, ty, tx), energy)
 
 
 @kernel
