@@ -86,9 +86,7 @@ def literal():
         "Mory eq. 17-19 on 256 x 256", "Window", "Literally, ms", "`competition`, ms", "Faster by", "Error"
     )
     for sigma in (4, 8, 16):
-        slow, expected = timed(
-            partial(oracles.local_competition, image, u, 0.04, (sigma, sigma)), most=1
-        )
+        slow, expected = timed(partial(oracles.local_competition, image, u, 0.04, (sigma, sigma)), most=1)
         call = partial(regio.competition, image, u, Parzen(sigma, 0.04, "l2"))
         call()
         fast, found = timed(call)

@@ -18,6 +18,8 @@ from ..samples import Box
 from . import stencil
 from .base import Outcome, Solver
 
+_LOOKS, _TRIFLE = 5, 0.02  # after so many looks, the tiles still awake may keep this share of the whole gap
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Convex(Solver):
@@ -45,7 +47,7 @@ class PrimalDual(_Convex):
 
     Attributes:
         gap: A tile rests once its duality gap per voxel is below this share of the smoothness. When
-            all rest, the energy is within ``gap * smoothness`` per voxel of its minimum.
+            all rest, the energy is within about ``gap * smoothness`` per voxel of its minimum.
         max_steps: The most steps between two model updates.
     """
 
@@ -167,9 +169,13 @@ class _State:
                 advance(awake * cost.size)
                 self.sweeps += awake * stencil.STEPS
             measure(tile_rows, self.u, smooth, *shared, gaps, energies, work=4 * awake * cost.size)
+            # A few tiles can go on waking each other long after it has ceased to matter.
+            trifling = look >= _LOOKS and float((gaps * (gaps > allowed)).sum()) < _TRIFLE * float(
+                allowed.sum()
+            )
             stencil.wake_tiles(tile_rows, gaps, allowed, energies, runs, new_runs, work=8 * runs.size)
             runs[...] = new_runs
-            awake = int(xp.count_nonzero(runs > 0)) / runs.size
+            awake = 0.0 if trifling else int(xp.count_nonzero(runs > 0)) / runs.size
             if not awake:
                 break
         self.energies = energies[0]

@@ -28,7 +28,7 @@ class LevelSet(Solver):
             single voxels of noise cannot pin the boundary. The stages before the last use at least 2.
     """
 
-    rounds: int = 60
+    rounds: int = 24
     blur: float = 0.0
 
     def __post_init__(self) -> None:

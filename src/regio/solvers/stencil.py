@@ -171,8 +171,15 @@ def sweep_bands(
     a wave.
     """
     for band in range(first + team(), last, teams()):
-        for front in range(shape[0] + STEPS - 1):
-            for step in range(max(0, front + 1 - shape[0]), min(STEPS, front + 1)):
+        near, far = shape[0], np.int64(0)  # the planes between which a tile of this band is awake
+        for tz in range(runs.shape[0]):
+            for ty in range(
+                max(band * BAND - STEPS, 0) // TILE_Y, min((band + 1) * BAND // TILE_Y + 1, runs.shape[1])
+            ):
+                if runs[tz, ty, 0] != -runs.shape[2]:
+                    near, far = min(near, tz * TILE_Z), min((tz + 1) * TILE_Z, shape[0])
+        for front in range(near, far + STEPS - 1):
+            for step in range(max(0, front + 1 - far), min(STEPS, front + 1 - near)):
                 low = band * BAND - 1 - step if seams else band * BAND + step
                 high = band * BAND + step if seams else (band + 1) * BAND - 1 - step
                 for y in range(max(low, 0), min(high + seams, shape[1])):
@@ -191,6 +198,15 @@ def stirred(runs: Array, z: int, y: int, x: int) -> Any:
     return most > 0
 
 
+@inline
+def stirred_row(runs: Array, z: int, y: int) -> Any:
+    """Return whether any tile of a row is `stirred`."""
+    for x in range(runs.shape[2]):  # noqa: SIM110
+        if stirred(runs, z, y, x):
+            return True
+    return False
+
+
 @kernel
 def measure_tiles(
     first: int, last: int, u: Array, smooth: Array, p: Array, cost: Array, edges: Array,
@@ -206,6 +222,8 @@ def measure_tiles(
     smoothness, per_x, per_y, per_z = rates[0], rates[3], rates[4], rates[5]
     for item in range(first + team(), last, teams()):
         tz, ty = item // runs.shape[1], item % runs.shape[1]
+        if not stirred_row(runs, tz, ty):
+            continue
         # The CPU reads memory best along whole rows. CUDA's lanes meet least often tile by tile.
         together = np.int64(min(LANES, TILE_Z * TILE_Y))
         for line in range(0, TILE_Z * TILE_Y, together):
