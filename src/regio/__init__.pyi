@@ -1,5 +1,6 @@
 from . import export as export
 from . import plot as plot
+from . import search as search
 from .api import competition as competition
 from .api import iterate as iterate
 from .api import segment as segment

@@ -16,7 +16,7 @@ from .models import Estimator
 from .models.moments import mean_and_variance, region_moments
 from .problem import BACKGROUND, OBJECT, Problem
 from .result import StopReason
-from .samples import IGNORED, Samples, neighbours_along
+from .samples import Samples, neighbours_along
 from .solvers import FIXED, Solver
 from .solvers.base import Outcome
 

@@ -12,7 +12,7 @@ from regio.models.base import compete
 from regio.models.filters import block_means, blurred
 from regio.parts import bounding_box, filled, kept_parts, label
 from regio.samples import Samples, zoomed
-from regio.starts import flattened
+from regio.search.starts import flattened
 
 SHAPES = [(1, 500, 620), (61, 70, 83)]
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..corrections import Correction
 from ..edges import Contrast
 from ..features import natural_kind
-from ..materials import Levels, Selection, without_prompts
 from ..models import Gaussian, Parzen
 from ..priors import Centred, Nearest, PromptPrior
 from ..problem import OBJECT, Problem
-from ..reduction import extent, whole_grid
-from ..refine import Outline
 from ..samples import draw
+from ..search.corrections import Correction
+from ..search.materials import Levels, Selection, without_prompts
+from ..search.outline import Outline
+from ..search.reduction import extent, whole_grid
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
 from . import unprompted

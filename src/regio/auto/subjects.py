@@ -6,13 +6,13 @@ import numpy as np
 
 from ..compute import to_host
 from ..image import Array
-from ..materials import Levels
 from ..models.filters import blurred
 from ..parts import faces
 from ..polarity import border_share, brightness
 from ..problem import BACKGROUND, OBJECT, Problem
-from ..reduction import Reduced, extent, whole_grid
-from ..starts import principal_component, split_level
+from ..search.materials import Levels
+from ..search.reduction import Reduced, extent, whole_grid
+from ..search.starts import principal_component, split_level
 from .scores import step_likeness
 
 _CELLS, _VOLUME_CELLS, _FEWEST = 20_000, 120_000, 400

@@ -14,10 +14,10 @@ from ..polarity import border_share
 from ..problem import Problem
 from ..result import StopReason
 from ..samples import Box, zoomed
-from ..search import Stage, first_guess
+from ..search.coarse_to_fine import Stage, first_guess
+from ..search.starts import Threshold
 from ..settings import Settings
 from ..solvers import PrimalDual
-from ..starts import Threshold
 from .scores import along_contrast, likelihood_ratio, solidity, step_likeness
 
 VIEW = 20_000  # voxels

@@ -19,9 +19,9 @@ from ..models.windows import sigmas
 from ..problem import Problem
 from ..samples import zoom_for, zoomed
 from ..search import CoarseToFine, Stage
+from ..search.starts import Threshold
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
-from ..starts import Threshold
 from .scores import along_contrast, off_centre, step_likeness
 from .trials import VIEW, Trial, attempt, busiest
 

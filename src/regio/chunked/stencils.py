@@ -17,9 +17,9 @@ from ..image import Array
 from ..job import is_constant
 from ..models.filters import block_means, blurred, combine
 from ..models.moments import region_moments
-from ..reduction import interpolated
 from ..samples import Box, Samples, cut
-from ..search import resampled
+from ..search.coarse_to_fine import resampled
+from ..search.reduction import interpolated
 from .arrays import Field, added, from_boxes, nothing, saved
 from .store import Store
 from .tiling import Block

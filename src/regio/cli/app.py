@@ -80,7 +80,7 @@ def view(
 ) -> None:
     """Open an image in napari, to segment it by painting."""
     if find_spec("napari") is None:
-        raise InputError("Viewing needs napari. Install it with: pip install 'regio[napari]'")
+        raise InputError("Viewing needs napari. Install the extra regio[napari].")
     from ..napari import view as open_viewer
 
     open_viewer(path)

@@ -30,7 +30,7 @@ def check_export(kind: str, path: str | PathLike[str], shape: tuple[int, ...] | 
             f"Cannot write the {kind} as {Path(path).name!r}. End the name in {', '.join(SUFFIXES[kind])}."
         )
     if kind == "mesh" and find_spec("trimesh") is None:
-        raise InputError("Writing a mesh needs trimesh. Install it with: pip install 'regio[mesh]'")
+        raise InputError("Writing a mesh needs trimesh. Install the extra regio[mesh].")
     if shape is not None:
         check_shape(suffix if suffix == ".svg" else kind, shape)
     return suffix

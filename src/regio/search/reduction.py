@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .compute import loaded, namespace, streamable
-from .image import Array
-from .models.filters import block_means, interpolate
-from .problem import BACKGROUND, OBJECT, Problem
-from .samples import Box, Samples, cut
+from ..compute import loaded, namespace, streamable
+from ..image import Array
+from ..models.filters import block_means, interpolate
+from ..problem import BACKGROUND, OBJECT, Problem
+from ..samples import Box, Samples, cut
 
 _FEWEST_CELLS = 8  # along an axis that is reduced
 

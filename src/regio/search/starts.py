@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from .compute import namespace, pointwise
-from .image import Array
-from .models.base import LocalEstimator, compete
-from .models.filters import blurred
-from .models.gaussian import paint
-from .models.grids import Grid, Part, Patch, within
-from .models.lpa import fit_polynomial, window_moments
-from .models.moments import cell_moments
-from .recipes import Recipe, number, one_of
-from .samples import Box, Samples, draw
+from ..compute import namespace, pointwise
+from ..image import Array
+from ..models.base import LocalEstimator, compete
+from ..models.filters import blurred
+from ..models.gaussian import paint
+from ..models.grids import Grid, Part, Patch, within
+from ..models.lpa import fit_polynomial, window_moments
+from ..models.moments import cell_moments
+from ..recipes import Recipe, number, one_of
+from ..samples import Box, Samples, draw
 
 _WAVES = 5  # cosines of the rank that outline a local histogram
 

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .compute import loaded, namespace, to_host
+from ..compute import loaded, namespace, to_host
+from ..errors import InputError
+from ..image import Array
+from ..loop import Round, alternate
+from ..models.filters import blurred
+from ..polarity import is_reversed
+from ..problem import OBJECT, Problem
+from ..recipes import number, whole
+from ..samples import Samples
+from .base import Search, with_terms
+from .coarse_to_fine import CoarseToFine
 from .corrections import Correction
-from .errors import InputError
-from .image import Array
-from .loop import Round, alternate
-from .models.filters import blurred
-from .polarity import is_reversed
-from .problem import OBJECT, Problem
-from .recipes import number, whole
 from .reduction import Reduced, extent, whole_grid
-from .samples import Samples
-from .search import CoarseToFine, Search, with_terms
 
 if TYPE_CHECKING:
-    from .settings import Settings
+    from ..settings import Settings
 
 _CELLS = 60_000  # on which the levels are fitted
 _HARD_ROUNDS, _SOFT_ROUNDS = 1, 6

@@ -1,53 +1,33 @@
-"""How the loop is brought to a good minimum: where it starts, and on which grids it runs."""
+"""Start from a threshold or the prompts, and pass through coarser grids to the full size."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .compute import namespace, streamable
-from .edges import Edges
-from .errors import InputError
-from .image import Array
-from .loop import Round, alternate, last
-from .models import Model
-from .polarity import is_reversed
-from .priors import Prior
-from .problem import OBJECT, Problem
-from .recipes import Recipe, one_of, whole
-from .result import StopReason
-from .samples import Box, zoomed
-from .smoothness import balanced
-from .solvers import Solver
+from ..compute import namespace, streamable
+from ..errors import InputError
+from ..image import Array
+from ..loop import Round, alternate, last
+from ..models import Model
+from ..polarity import is_reversed
+from ..problem import OBJECT, Problem
+from ..recipes import Recipe, one_of, whole
+from ..result import StopReason
+from ..samples import Box, zoomed
+from ..smoothness import balanced
+from ..solvers import Solver
+from .base import Search, with_terms
 from .starts import Threshold
 
 if TYPE_CHECKING:
-    from .settings import Settings
+    from ..settings import Settings
 
 # A stage need not be exact: the next one moves the boundary anyway.
 STAGE_TOL, STAGE_ROUNDS = 1e-3, 30
-
-
-@dataclass(frozen=True)
-class Search(Recipe, ABC):
-    """A way to run the loop on a problem."""
-
-    @abstractmethod
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
-        """Yield the rounds on the problem's own grid. The settings are resolved."""
-
-
-def with_terms(problem: Problem, settings: Settings) -> Problem:
-    """Return the problem with the arrays that its recipes for edges and a prior make."""
-    if isinstance(settings.edges, Edges):
-        problem = replace(problem, edges=settings.edges.weights(problem.samples))
-    if isinstance(settings.prior, Prior):
-        problem = replace(problem, prior=settings.prior.field(problem))
-    return problem
 
 
 @dataclass(frozen=True)

@@ -8,26 +8,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .compute import namespace
-from .edges import Edges
-from .errors import InputError
-from .image import Array
-from .loop import Round, alternate
-from .models import Estimator, Parzen
-from .models.base import Fitted, compete
-from .models.filters import blurred
-from .parts import bounding_box, kept_parts
-from .priors import Nearest, Prior, PromptPrior, Reading
-from .problem import BACKGROUND, OBJECT, Problem
-from .recipes import number, whole
+from ..compute import namespace
+from ..edges import Edges
+from ..errors import InputError
+from ..image import Array
+from ..loop import Round, alternate
+from ..models import Estimator, Parzen
+from ..models.base import Fitted, compete
+from ..models.filters import blurred
+from ..parts import bounding_box, kept_parts
+from ..priors import Nearest, Prior, PromptPrior, Reading
+from ..problem import BACKGROUND, OBJECT, Problem
+from ..recipes import number, whole
+from ..result import StopReason
+from ..samples import IGNORED, Box, Samples
+from ..solvers import PrimalDual
+from .base import Search
+from .coarse_to_fine import STAGE_TOL
 from .reduction import Reduced, extent, grown, moved, whole_grid
-from .result import StopReason
-from .samples import IGNORED, Box, Samples
-from .search import STAGE_TOL, Search
-from .solvers import PrimalDual
 
 if TYPE_CHECKING:
-    from .settings import Settings
+    from ..settings import Settings
 
 _MARGIN = 0.02  # of the box's side. The background next to the box is most like that within it.
 _SOFT_BLUR, _SOFT_GAIN = 0.01, 1.0  # a share of the scene's side, and the slope of tanh per nat

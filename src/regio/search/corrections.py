@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .compute import loaded, namespace, to_host
-from .edges import Contrast
-from .errors import InputError
-from .features import build_features
-from .image import Array
-from .loop import Round, last
-from .parts import bounding_box, kept_parts, label
-from .priors import Nearest
-from .priors.distances import straight_distance
-from .problem import BACKGROUND, OBJECT, Problem
-from .recipes import number
+from ..compute import loaded, namespace, to_host
+from ..edges import Contrast
+from ..errors import InputError
+from ..features import build_features
+from ..image import Array
+from ..loop import Round, last
+from ..parts import bounding_box, kept_parts, label
+from ..priors import Nearest
+from ..priors.distances import straight_distance
+from ..problem import BACKGROUND, OBJECT, Problem
+from ..recipes import number
+from ..result import StopReason
+from ..samples import Box, cut
+from .base import Search
+from .outline import Outline
 from .reduction import extent, grown, moved, whole_grid
-from .refine import Outline
-from .result import StopReason
-from .samples import Box, cut
-from .search import Search
 
 if TYPE_CHECKING:
-    from .settings import Settings
+    from ..settings import Settings
 
 _PRIOR, _EDGES, _SMOOTHNESS = Nearest(2.0), Contrast(), 2.0
 _LEAST_REACH = 12  # voxels

@@ -1,0 +1,10 @@
+"""How the loop is brought to a good minimum: where it starts, and on which grids it runs."""
+
+from .base import Search
+from .coarse_to_fine import CoarseToFine, Stage
+from .corrections import Correction
+from .materials import Levels, Selection
+from .outline import Outline
+from .starts import Threshold
+
+__all__ = ["CoarseToFine", "Correction", "Levels", "Outline", "Search", "Selection", "Stage", "Threshold"]
