@@ -305,7 +305,7 @@ class LocalGaussian(LocalEstimator):
         return intersect(map(interval, aligned))
 
     def _best(self, patches: list[Patch]) -> Array:
-        """Return both regions' fields at the scale chosen for the one that holds the cell (Yang, section 4)."""
+        """Return both regions' fields at the scale chosen for the one that holds the cell."""
         assert self.adaptive is not None
         aligned = self._aligned(patches)
         xp, support = namespace(aligned[0].fields), aligned[0].fields[0]

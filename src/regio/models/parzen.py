@@ -134,7 +134,7 @@ class ParzenEstimator(Estimator):
         look_up(table, samples.values[0], out)
 
     def _table(self, histograms: Array, smooth: Array) -> Array:
-        """Return r for each code, from both regions' histograms, (2, size, ...), and their blur, which is spent."""
+        """Return r for each code, from the histograms, (2, size, ...), and their blur, which is spent."""
         if self.model.loss == "log":
             smooth += FLOOR
             ratio = smooth[1] / smooth[0]

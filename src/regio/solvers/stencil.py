@@ -171,7 +171,7 @@ def sweep_bands(
     a wave.
     """
     for band in range(first + team(), last, teams()):
-        near, far = shape[0], np.int64(0)  # the planes between which a tile of this band is awake
+        near, far = shape[0], 0  # the planes between which a tile of this band is awake
         for tz in range(runs.shape[0]):
             for ty in range(
                 max(band * BAND - STEPS, 0) // TILE_Y, min((band + 1) * BAND // TILE_Y + 1, runs.shape[1])
