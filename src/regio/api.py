@@ -30,7 +30,7 @@ def segment(
     box: Any = None,
     seeds: Array | None = None,
     init: Array | Result | None = None,
-    roi: Array | None = None,
+    roi: Array | Result | None = None,
     foreground: str = "auto",
     model: Any = "auto",
     solver: Any = None,
@@ -61,7 +61,7 @@ def segment(
             earlier result also brings its box, roi and settings, where these arguments are left alone.
         roi: Voxels outside it, like NaN voxels, enter no statistic and are never object.
         foreground: ``"bright"`` or ``"dark"``. With no prompt, auto is the region that holds less of
-            the border.
+            the border. Where a prompt shows one object, the prompt decides.
         model: ``"auto"``, a `Gaussian` or a `Parzen`.
         solver: ``"primal-dual"`` (the default), ``"split"``, ``"level-set"``, or a `PrimalDual`,
             `Split` or `LevelSet`.
@@ -114,6 +114,8 @@ def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
     checked = as_image(image, given.pop("channel_axis", AUTO), given.get("spacing"))
     device = one_of("device", given.pop("device", AUTO), AUTO, "cpu", "cuda")
     arrays = {name: given.pop(name, None) for name in ("seeds", "init", "roi")}
+    if isinstance(arrays["roi"], Result):
+        arrays["roi"] = arrays["roi"].mask
     arrays |= {name: given[name] for name in ("edges", "prior") if is_array(given.get(name))}
     settings = Settings.checked(**given)
     if settings.spacing is not None:

@@ -53,7 +53,7 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
             channel *= np.float32(unit / (max(units) or 1))
         units = (max(units),) * len(units)
     if kind == "standardised":
-        spreads = [float(row.std()) or unit for row, unit in zip(sample, units, strict=True)]
+        spreads = [float(row.std()) or unit or 1.0 for row, unit in zip(sample, units, strict=True)]
         zeros = tuple(
             float(zero - row.mean()) / s for zero, row, s in zip(zeros, sample, spreads, strict=True)
         )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from .compute import namespace
+import numpy as np
+
+from .compute import loaded, namespace, to_host
 from .image import Array
 from .models.moments import Nearby, nearby_moments
 from .parts import faces
 from .problem import Problem
-from .samples import IGNORED, cut, lattice, mean_within, neighbours_along
+from .samples import IGNORED, cut, lattice, mean_within
 
 _VOXELS = 20_000
 _CELLS = 12  # along each axis, within which brightness is compared
@@ -23,12 +25,16 @@ def brightness(problem: Problem, mask: Array, lab: bool) -> float:
 
 
 def border_share(side: Array) -> float:
-    """Return the object's share of the voxels on the border of the image, or of its valid part."""
+    """Return the object's share of the voxels on the border of the image, or of its valid part.
+
+    That border is what can be seen from outside: the rim of a hole, such as saturated voxels, is none.
+    """
     xp, rims = namespace(side), faces(side)
     if side.min() == IGNORED:
-        for axis in range(3):
-            head, tail = neighbours_along(side, axis)
-            rims += [head[tail == IGNORED], tail[head == IGNORED]]
+        xp, rims, seen = np, [], to_host(loaded(cut(side, lattice(side.shape, 10 * _VOXELS))))
+        for axis in (axis for axis, n in enumerate(seen.shape) if n > 1):
+            for lines in (seen, np.flip(seen, axis)):
+                rims.append(np.take_along_axis(lines, (lines != IGNORED).argmax(axis, keepdims=True), axis))
     inside, valid = (sum(int(xp.count_nonzero(rim >= least)) for rim in rims) for least in (1, 0))
     return inside / max(valid, 1)
 

@@ -80,7 +80,7 @@ def test_clean_up():
 def test_a_hierarchy_is_a_roi_and_an_earlier_result_brings_it():
     core = ball(IMAGE.shape, 0.45, 0.12)
     image = 3 * TRUTH + core + np.random.default_rng(1).normal(0, 0.2, core.shape)
-    inner = regio.segment(image, roi=regio.segment(image).mask, foreground="bright", min_size=9)
+    inner = regio.segment(image, roi=regio.segment(image), foreground="bright", min_size=9)
     assert dice(inner.mask, core) > 0.97
     refined = regio.segment(image, init=pickle.loads(pickle.dumps(inner)), model=Gaussian(window=8))
     assert dice(refined.mask, core) > 0.97
@@ -253,3 +253,11 @@ def test_a_density_grows_from_init_where_a_mean_would_not():
     )
     result = regio.segment(image, init=ball(middle.shape, 0.5, 0.1), model=Parzen())
     assert dice(result.mask, middle) > 0.98
+
+
+def test_holes_in_the_object_are_not_its_border():
+    assert dice(regio.segment(np.where(IMAGE > 1.4, np.inf, IMAGE)).mask, TRUTH & (IMAGE <= 1.4)) > 0.98
+
+
+def test_a_flat_channel_changes_nothing():
+    assert dice(regio.segment(np.stack([IMAGE, 0 * IMAGE + 3]), channel_axis=0).mask, TRUTH) > 0.99
