@@ -137,10 +137,11 @@ class Job:
         problem, side, lab = self.problem, round_.side, "lab" in settings.features
         xp, mask = namespace(side), side > 0
         membership = mask.astype(np.float32) if round_.membership is None else round_.membership
-        free = not problem.prompted and problem.allowed is None and problem.prior is None
-        if free and round_.stop == StopReason.ONE_REGION:
+        free = problem.pins is None and problem.prior is None
+        whole = round_.stop in (StopReason.ONE_REGION, StopReason.FLAT)
+        if free and whole and problem.init is None:
             mask, membership = xp.zeros_like(mask), xp.zeros_like(membership)
-        elif free and round_.stop != StopReason.FLAT and is_reversed(problem, side, settings.foreground, lab):
+        elif free and not whole and is_reversed(problem, side, settings.foreground, lab):
             mask, membership = side == 0, 1 - membership
         settings = (
             replace(settings, smoothness=round_.smoothness) if callable(settings.smoothness) else settings

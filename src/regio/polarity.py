@@ -1,4 +1,4 @@
-"""Which of two regions is the object, when no prompt says."""
+"""Which of two regions is the object, when no box or seed says."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ def border_share(side: Array) -> float:
 
 def is_reversed(problem: Problem, side: Array, foreground: str, lab: bool) -> bool:
     """Return whether the object is the region that `side` calls background."""
+    if problem.init is not None:  # local models can swap the regions on their way
+        return mean_within(problem.init, side == 1) < mean_within(problem.init, side == 0)
     if foreground != "auto":
         return (brightness(problem, side > 0, lab) < 0) == (foreground == "bright")
     for preference in (problem.allowed, None if problem.prior is None else -problem.prior):

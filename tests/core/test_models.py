@@ -138,7 +138,7 @@ def test_the_exact_gradient_matches_finite_differences():
 def test_lpa_is_least_squares_at_each_voxel(order, shape, sigma):
     image, truth = shaded(shape, 0.1)
     _, samples, side = labelled_samples(image, truth)
-    grid = grids.Grid.of(samples, sigma)
+    grid = grids.Grid.of(samples, sigma, cells_per_sigma=4)
     sums = cell_moments(samples.values, side, grid.cell, grid.whole)
     counts, totals = (
         window_moments(a, grid, grid.whole, grid.whole, d)

@@ -214,7 +214,8 @@ class LocalGaussian(LocalEstimator):
         return tuple(min(max(round(width / step), 4), n) for n, step in axes)
 
     def grids(self, samples: Samples) -> list[Grid]:
-        return [Grid.of(samples, sigma) for sigma in self.sigmas]
+        # A local variance needs finer cells than a mean does.
+        return [Grid.of(samples, sigma, 1.6 if self.shared else 2) for sigma in self.sigmas]
 
     def cell_sums(
         self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
