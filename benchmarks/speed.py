@@ -69,7 +69,7 @@ def windows():
         inputs = shared_module("phantoms").noisy(shape, 2)
         for kind in (Gaussian, Parzen):
             first = None
-            for window in (None, 2, 8, 16, 64, "adaptive"):
+            for window in (None, 3, 8, 16, 64, "adaptive"):
                 found = measure(Regio(model=kind(window)), *inputs)
                 label, first = ("" if first else size(shape)), first or found
                 name = f"`{kind.__name__}({'' if window is None else repr(window)})`"

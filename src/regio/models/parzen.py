@@ -166,7 +166,9 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
     def grids(self, samples: Samples) -> list[Grid]:
         if self.centred:  # such sums do not blur, but sharpen by a twelfth
             return [Grid.of(samples, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
-        return [Grid.of(samples, sigma) for sigma in self.sigmas]
+        # Histograms of a few voxels each cost far more than they tell, so narrow windows get coarser cells.
+        least = 1.6 if self.model.loss == "l2" else 1
+        return [Grid.of(samples, sigma, min(max(sigma / 5, least), 1.6)) for sigma in self.sigmas]
 
     def cell_sums(
         self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
@@ -198,7 +200,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
 
         tiled(
             part,
-            (10 if self.centred else 6) * size,
+            (10 if self.centred or self.adaptive else 6) * size,
             1 if self.adaptive else 2,
             estimate,
             use,
