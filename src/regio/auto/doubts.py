@@ -47,6 +47,9 @@ def _is_distinct(problem: Problem, side: Array) -> bool:
     glimpse, seen = problem.samples[whole], cut(side, whole)  # this spares most images a pass over them
     if _is_prominent(along_contrast(glimpse, seen)[0], seen > 0, glimpse.valid):
         return True
+    glimpse = problem.averaged(whole).samples  # which the survey has usually made already
+    if _is_prominent(along_contrast(glimpse, glimpse.side(seen > 0))[0], seen > 0, glimpse.valid):
+        return True
     whole = lattice(problem.shape, VIEW / 4, problem.samples.spacing)
     overview = problem.averaged(whole)
     if has_step(overview, whole):
