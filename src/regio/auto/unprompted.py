@@ -31,6 +31,7 @@ FINE = 7  # the window for small objects, in voxels of the view that resolves th
 CENTRED = 0.7  # what more a large object in the middle of the image is worth against fine ones
 SIMPLER = 0.9  # what the score of a more complex account is worth
 RESOLVED = 0.7  # the solidity, in blocks of 4 voxels, of objects that a view shows whole
+CLUTTER = 4  # times the smoothness, for one object in a photograph, where texture and hair are noise too
 SPECKS = 0.05  # the least smoothness, against the margin: it drops faint specks, and no line
 SURE = 0.9  # a score that ends the survey
 CLEAR = 0.6  # a score that no thresholded random field reaches
@@ -51,12 +52,11 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
             settings = replace(settings, model=best.stage.model)
         else:
             best = survey.best_for(settings.model.resolved(problem.samples))
-        fine = best.stage.zoom == 1 or best.solidity(4) < RESOLVED
-        fine &= not survey.is_large(best)
-        if best.stage.average and not fine:
-            least = max(
-                best.smoothness * best.stage.zoom, least
-            )  # noise that survives averaging is correlated
+        large = survey.is_large(best)
+        fine = not large and (best.stage.zoom == 1 or best.solidity(4) < RESOLVED)
+        if best.stage.average and not fine:  # noise that survives averaging is correlated
+            clutter = CLUTTER if large and "lab" in settings.features else 1
+            least = max(clutter * best.smoothness * best.stage.zoom, least)
         settings = settings.filled(search=survey.search(best, settings.model))
     return settings.filled(edges=None, prior=None, smoothness=settled_at_once(least, fine))
 
