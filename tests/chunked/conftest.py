@@ -26,4 +26,6 @@ def streamed():
     from regio.chunked.namespace import Namespace
     from regio.chunked.workspace import Workspace
 
-    return Namespace(Workspace(Budget.of(1, None)))
+    work = Workspace(Budget.of(1, None))
+    work.open(None)
+    return Namespace(work)

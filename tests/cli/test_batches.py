@@ -1,10 +1,13 @@
 import csv
+import shutil
 from pathlib import Path
 
 import nrrd
 import numpy as np
 import pytest
 import tifffile
+
+from regio import read, write
 
 
 def outputs(folder="out"):
@@ -120,3 +123,70 @@ def test_a_batch_that_cannot_work_does_not_start(regio, discs, options, cause):
     discs("a.png"), discs("a_m.png"), discs("b.png")
     regio(f"segment {options}").assert_refused(cause)
     assert outputs(".") == ["a.png", "a_m.png", "b.png"]
+
+
+@pytest.mark.parametrize("force", [(), ("--force",)])
+def test_an_input_that_now_fails_keeps_its_rows(regio, discs, done, force):
+    table = Path("out/all.csv").read_text()
+    Path("a.png").write_bytes(b"")
+    discs("c.png")
+    regio(done, *force).assert_refused("a.png", "keeps its earlier rows")
+    assert Path("out/all.csv").read_text().startswith(table)
+    assert column("out/all.csv", "file") == ["a.png", "a.png", "b.png", "b.png", "c.png", "c.png"]
+
+
+@pytest.mark.parametrize("edited", ["a.png", "out/a.png"])
+def test_an_edited_input_or_mask_keeps_its_rows(regio, discs, done, edited):
+    table = Path("out/all.csv").read_text()
+    discs(edited, radius=5)
+    for _ in range(2):
+        assert "1 skipped, 1 failed" in regio(done).out
+        assert Path("out/all.csv").read_text() == table
+
+
+def test_kept_rows_stay_numbers_and_text(regio, discs):
+    discs("=a.png"), discs("b.png")
+    for name in ("=a", "b"):
+        np.save(f"{name}.npy", read(f"{name}.png").array - 500.0)
+    command = "segment *.npy -o out --csv all.csv"
+    assert regio(command).status == 0
+    table = Path("all.csv").read_text()
+    assert "'=a.npy" in table and ",-3" in table
+    Path("=a.npy").write_bytes(b"")
+    assert regio(command).status == 1
+    assert Path("all.csv").read_text() == table
+
+
+def test_rows_of_other_settings_are_not_mixed_in(regio, done):
+    Path("a.png").write_bytes(b"")
+    assert regio(done, "--force", "--smoothness", "3").status == 1
+    assert set(column("out/all.csv", "file")) == {"b.png"}
+
+
+def test_inputs_of_the_same_names_do_not_take_over_a_table(regio, discs):
+    for plate, radius in (("one", 10), ("two", 7)):
+        discs(f"{plate}/a.png", radius), discs(f"{plate}/b.png", radius)
+    assert regio("segment one/*.png -o one_out --csv all.csv").status == 0
+    regio("segment two/*.png -o two_out --csv all.csv").assert_refused("other inputs")
+
+
+def copy_with_new_times(source, target):
+    shutil.copytree(source, target, copy_function=shutil.copy)
+    shutil.rmtree(source)
+
+
+@pytest.mark.parametrize("move", [shutil.move, copy_with_new_times])
+def test_a_batch_resumes_after_its_folder_has_moved(regio, discs, monkeypatch, tmp_path, move):
+    discs("old/in/a.png")
+    write("old/in/b.zarr", read("old/in/a.png"))
+    command = "segment in/* -o out --csv all.csv"
+    monkeypatch.chdir("old")
+    assert regio(command).status == 0
+    monkeypatch.chdir(tmp_path)
+    move("old", "new")
+    discs("new/in/c.png")
+    monkeypatch.chdir("new")
+    assert "1 segmented, 2 skipped, 0 failed" in regio(command).out
+    assert column("all.csv", "file")[::2] == ["a.png", "b.zarr", "c.png"]
+    write("in/b.zarr", read("in/a.png").array[::-1])
+    assert "2 skipped, 1 failed" in regio(command).out

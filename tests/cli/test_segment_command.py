@@ -157,10 +157,14 @@ def full_disk():
 def test_a_run_that_ends_while_writing_leaves_no_output(regio, discs, monkeypatch, mishap, status):
     discs()
     monkeypatch.setattr(Products, "rows", lambda _: mishap())
+    # A shell starts its background jobs with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         ended = regio("segment in.png -o m.png --overlay o.png --csv t.csv").status
     except SystemExit as stop:
         ended = stop.code
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert ended == status
     assert files() == ["in.png"]
 

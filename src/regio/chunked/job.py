@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import dask
 
 from ..errors import InputError
 from ..image import Array, Image
-from ..inputs import Layout
+from ..inputs import Layout, as_array
 from ..job import Job
 from ..parts import label
+from ..result import Result
 from ..settings import Settings
 from ..solvers import LevelSet
 from . import parts, stencils, turns  # noqa: F401, they register the streamed versions
@@ -22,6 +24,17 @@ from .workspace import Workspace
 @dataclass(frozen=True, eq=False)
 class ChunkedJob(Job):
     """A job whose result holds Dask arrays, which read the workspace."""
+
+    @classmethod
+    def of(
+        cls, image: Image, settings: Settings, arrays: dict[str, Any], previous: Result | None, xp: Any
+    ) -> Job:
+        """Open the workspace of this very call, and go on as in memory."""
+        facts = [image.channel_axis, image.spacing, image.units, image.rgb]
+        earlier = previous and [dict(previous.settings), previous.membership]
+        given = {name: as_array(array, name) for name, array in arrays.items() if array is not None}
+        xp.work.open([image.array, image.valid, facts, settings, given, earlier])
+        return super().of(image, settings, arrays, previous, xp)
 
     def _handed_back(self, array: Array) -> Array:
         return as_dask(self.xp.work, array, self.image.geometry.shape)
@@ -42,6 +55,7 @@ def namespace_for(image: Image, settings: Settings, device: str, workers: int | 
 def lazy_labels(mask: Array) -> Array:
     """Return the numbered parts of a Dask mask, as a Dask array."""
     checkpoint = dask.config.get("regio.checkpoint", None)
+    xp = Namespace(Workspace(Budget.of(1, None)))
     with dask.config.set({"regio.checkpoint": checkpoint and f"{checkpoint}/labels"}):
-        xp = Namespace(Workspace(Budget.of(1, None)))
+        xp.work.open(mask)
     return as_dask(xp.work, label(Layout(mask.shape).array(mask, "mask", xp)), mask.shape)

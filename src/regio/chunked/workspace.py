@@ -1,7 +1,7 @@
 """Passes over blocks on Dask, and the folder that holds what they make.
 
 Whatever the driving process learns about the image passes through `Workspace.remember`, which numbers
-and saves it. A run that is started again on the same folder takes the same steps, finds their answers,
+and saves it. The same call, started again on its folder, takes the same steps, finds their answers,
 and so reaches the block at which it stopped without reading a voxel.
 """
 
@@ -14,7 +14,7 @@ import tempfile
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,8 @@ from dask.delayed import delayed
 
 from ..compute import use_workers
 from ..errors import InputError
+from ..io.locks import claimed
+from . import checkpoint
 from .budget import Budget, active_client
 from .tiling import Block, Tiling
 
@@ -35,27 +37,33 @@ class Workspace:
     """A folder that all workers share, and the passes that fill it.
 
     Attributes:
-        folder: Where it lies.
+        folder: Where it lies, once it is opened.
         budget: The size and number of the blocks.
         num_passes: How many passes over blocks have run.
     """
 
     def __init__(self, budget: Budget) -> None:
-        """Go on in the folder ``regio.checkpoint``, or else begin in one that goes when this object does."""
-        checkpoint = dask.config.get("regio.checkpoint", None)
-        if checkpoint is None:
+        self.budget = budget
+        self._num_paths = self.num_passes = 0
+        self._unused: list[Path] = []
+
+    def open(self, call: Any) -> None:
+        """Go on with the same call under ``regio.checkpoint``, or begin in a folder that goes with `self`."""
+        if (kept := dask.config.get("regio.checkpoint", None)) is None:
             parent = dask.config.get("temporary-directory", None)
             if parent is not None:
                 Path(parent).mkdir(parents=True, exist_ok=True)
             self.folder = Path(tempfile.mkdtemp(prefix="regio-", dir=parent)).absolute()
             weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         else:
-            self.folder = Path(checkpoint).absolute()
-            self.folder.mkdir(parents=True, exist_ok=True)
-        self._num_paths = self.num_passes = 0
-        self._unused: list[Path] = []
+            self.folder = checkpoint.folder_for(Path(kept).absolute(), call, self.budget)
+            claim = ExitStack()
+            claim.enter_context(claimed([self.folder]))
+            weakref.finalize(self, claim.close)
+            checkpoint.enter(self.folder)
+            self.folder.mkdir(exist_ok=True)
         # Blocks must be the same as before, but their number may suit the machine as it is now.
-        self.budget = budget._replace(voxels=self.remember(lambda: budget.voxels))
+        self.budget = self.budget._replace(voxels=self.remember(lambda: self.budget.voxels))
         if (client := active_client()) and not all(client.run(Path.is_dir, self.folder).values()):
             raise InputError(
                 f"The workers cannot see the folder {str(self.folder)!r}. Put the output, or Dask's "

@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import io
 from ..errors import InputError
+from ..io.suffixes import MASK_SUFFIXES, names_zarr, suffix_keeping, suffix_of
 from ..report import Settings
 
 OUTPUT_KINDS = ("mask", "membership", "labels", "overlay", "cutout", "contours", "mesh", "csv", "report")
@@ -30,17 +31,7 @@ _ENDINGS = {
     "csv": ".csv",
     "report": ".json",
 }
-_MASK_SUFFIXES = {
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".webp"), ".png"),
-    **dict.fromkeys((".tif", ".tiff"), ".tif"),
-    **dict.fromkeys((".nii", ".nii.gz", ".hdr", ".img", ".dcm"), ".nii.gz"),
-    **dict.fromkeys((".nrrd", ".nhdr"), ".nrrd"),
-    **dict.fromkeys((".ome.tif", ".ome.tiff"), ".ome.tif"),
-    ".zarr": ".zarr",
-    ".ome.zarr": ".ome.zarr",
-    ".npy": ".npy",
-}
-_SUFFIXES = (*_MASK_SUFFIXES, ".geojson", ".json", ".svg", ".stl", ".ply", ".obj", ".csv")
+_SUFFIXES = (*MASK_SUFFIXES, ".geojson", ".json", ".svg", ".stl", ".ply", ".obj", ".csv")
 
 
 @dataclass(frozen=True)
@@ -107,7 +98,7 @@ def plan(request: Request) -> Plan:
 
     templates, table = {}, None
     for kind, text in request.outputs.items():
-        if NAME not in text and (_is_folder(text) or (is_batch and not _suffix(text))):
+        if NAME not in text and (_is_folder(text) or (is_batch and not (_suffix(text) or names_zarr(text)))):
             text = str(Path(text, NAME))
             templates[kind] = text, _ENDINGS[kind]
         elif NAME not in text and is_batch and kind == "csv":
@@ -137,14 +128,11 @@ def _is_pattern(text: str) -> bool:
 
 
 def _is_folder(text: str) -> bool:
-    return _suffix(text) not in (".zarr", ".ome.zarr") and (
-        text.endswith(("/", os.sep)) or Path(text).is_dir()
-    )
+    return not names_zarr(text) and (text.endswith(("/", os.sep)) or Path(text).is_dir())
 
 
 def _suffix(path: str | Path) -> str:
-    """Return the suffix if it names a format: ``.nii.gz``, but nothing for ``1.2.840`` or ``run.v2``."""
-    return max((s for s in _SUFFIXES if Path(path).name.lower().endswith(s)), key=len, default="")
+    return suffix_of(path, _SUFFIXES)
 
 
 def _find(inputs: Sequence[str]) -> list[Path]:
@@ -181,10 +169,10 @@ def _describe(source: Path, **options: Any) -> io.Header | None:
 
 
 def _mask_suffix(source: Path) -> str:
-    if suffix := _MASK_SUFFIXES.get(_suffix(source)):
+    if suffix := MASK_SUFFIXES.get(_suffix(source)):
         return suffix
     header = _describe(source)
-    return ".nii.gz" if header is not None and header.affine is not None else ".tif"
+    return ".tif" if header is None else suffix_keeping(header, plain=".tif")
 
 
 def _by_frame(job: Job) -> list[Job]:

@@ -13,18 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__, io
+from .. import io
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.header import Request as ReadRequest
 from ..io.matching import match_grid
 from ..io.reading import select
+from ..io.suffixes import names_zarr
 from ..report import save_report
 from .jobs import Job, Request
-from .ledger import digest, fingerprint, job_key
+from .ledger import record_path
 from .outputs import Products
 from .parsing import flag
-from .terminal import note
+from .terminal import said_once
 
 _IN_ZARR = ("mask", "membership", "labels")
 # Bytes a voxel at the peak of a run in memory, its outputs included.
@@ -56,7 +57,7 @@ def check_outputs(job: Job, in_table: bool) -> None:
         option = "--split" if job.settings.split else "--channel-axis"
         raise InputError(f"{cause}, and {option} needs all of it at once. Drop that option.")
     for kind, path in [*job.outputs.items(), *[("csv", Path())] * in_table]:
-        if kind in _IN_ZARR and path.suffix.lower() != ".zarr":
+        if kind in _IN_ZARR and not names_zarr(path):
             raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
         if kind not in (*_IN_ZARR, "report"):
             raise InputError(f"{cause}, and {flag(kind)} needs all of it at once. Drop that option.")
@@ -69,20 +70,21 @@ def resumable(job: Job, request: Request) -> Iterator[None]:
 
     from ..chunked.budget import Budget
 
-    mask = job.outputs["mask"]
-    root = mask.absolute().parent / ".regio" / f"{mask.name}.work"
-    folder = root / digest([__version__, request.max_memory, job_key(job, _identity)])[:16]
-    options = {"regio.max-memory": request.max_memory, "regio.checkpoint": str(folder)}
+    root = record_path(job.outputs["mask"]).absolute().with_suffix(".work")
+    options: dict[str, Any] = {
+        "regio.max-memory": request.max_memory,
+        "regio.checkpoint": str(root),
+        "regio.discard-other-work": True,
+    }
     with ExitStack() as stack:
         if request.scheduler is not None:
             options["scheduler"] = stack.enter_context(closing(_client(request.scheduler)))
         stack.enter_context(dask.config.set(options))
         # Writing the outputs is Dask's own work, and keeps to the limit too.
         stack.enter_context(dask.config.set(num_workers=Budget.of(1, request.machine.get("workers")).blocks))
-        if folder.exists():
-            note(f"Note: {job.title}: going on from where an earlier run stopped.")
-        else:
-            shutil.rmtree(root, ignore_errors=True)  # that of another input, or of other settings
+        stack.enter_context(
+            said_once("regio.checkpoint", f"Note: {job.title}: going on from where an earlier run stopped.")
+        )
         try:
             yield
         except InputError as error:
@@ -96,11 +98,6 @@ def _remove(root: Path) -> None:
     shutil.rmtree(root, ignore_errors=True)
     with suppress(OSError):
         root.parent.rmdir()
-
-
-def _identity(path: Path) -> Any:
-    """Return what changes when a huge input does, without reading it."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else fingerprint(path)
 
 
 def _client(address: str) -> Any:

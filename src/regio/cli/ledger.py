@@ -1,11 +1,11 @@
 """What a batch has finished, so that a rerun skips it.
 
 Beside each mask, ``.regio/MASK.json`` holds a digest of the input and settings, and one of each output.
+Folders have two: one of their files' times, which is quick, and one of their content, which survives a copy.
 """
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping
@@ -14,62 +14,76 @@ from pathlib import Path
 from typing import Any
 
 from ..io import atomic
+from ..io.fingerprints import digest, fingerprint
 from ..io.formats import open_stored
 from ..io.header import Request
+from ..io.nesting import guests, outermost
 from .jobs import Job
 from .outputs import check_absent
 
-
-def fingerprint(path: Path) -> str | None:
-    """Return a digest of a file's content, or of the names, sizes and times of a folder's files."""
-    if path.is_file():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    if not path.is_dir():
-        return None
-    stats = {str(item.relative_to(path)): item.stat() for item in path.rglob("*") if item.is_file()}
-    return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})
+Identify = Callable[[Path, bool], Any]
 
 
-def input_fingerprint(path: Path) -> list[str | None]:
+def input_fingerprint(path: Path, by_content: bool) -> list[str | None]:
     """Return the `fingerprint` of an input, and of the files that hold its pixels if it is only a header."""
     companions = open_stored(path.absolute(), Request()).companions if path.is_file() else ()
-    return [fingerprint(part) for part in (path, *companions)]
+    return [fingerprint(part, by_content=by_content) for part in (path, *companions)]
 
 
-def digest(value: Any) -> str:
-    """Return a digest of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def job_key(job: Job, identify: Callable[[Path], Any]) -> str:
+def job_key(job: Job, identify: Identify, by_content: bool) -> str:
     """Return a digest of all that decides a job's result, given a cached `input_fingerprint`."""
-    files = {kind: identify(path) for kind, path in {"image": job.source, **job.arrays}.items()}
+    paths = {"image": job.source, **job.arrays}
+    files = {kind: identify(path, by_content and path.is_dir()) for kind, path in paths.items()}
     return digest([job.name, files, asdict(job.settings)])
 
 
+def _output_fingerprint(path: Path, by_content: bool) -> str | None:
+    return fingerprint(path, by_content=by_content, without=guests(path) if path.is_dir() else ())
+
+
+def record_path(output: Path) -> Path:
+    """Return where an output's record lies, which is never inside a Zarr."""
+    real, host = Path(os.path.realpath(output)), outermost(output)
+    if host == real:
+        return output.parent / ".regio" / f"{output.name}.json"
+    return host.parent / ".regio" / f"{'+'.join(real.relative_to(host.parent).parts)}.json"
+
+
+def saved_beside(output: Path) -> dict[str, Any]:
+    """Return the record of an output as it is stored, whatever work that came from."""
+    try:
+        return json.loads(record_path(output).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
 class Record:
-    """What is known of some outputs, provided that they were made under the same `key`.
+    """What is known of some outputs, provided that they were made under the same key.
+
+    Args:
+        beside: The output that the record is named after.
+        key: Returns a digest of the work; of its folders' content if it is passed True.
 
     Attributes:
         notes: Whatever was saved along with them.
     """
 
-    def __init__(self, beside: Path, key: str) -> None:
-        self._path = beside.parent / ".regio" / f"{beside.name}.json"
-        self._key = key
-        try:
-            saved = json.loads(self._path.read_bytes())
-        except (FileNotFoundError, ValueError):
+    def __init__(self, beside: Path, key: Callable[[bool], str]) -> None:
+        self._path, self._key = record_path(beside), key
+        saved = saved_beside(beside)
+        if saved and saved.get("key") != key(False) and saved.get("content_key") != key(True):
             saved = {}
-        saved = saved if saved.get("key") == key else {}
         self._outputs: dict[str, str | None] = saved.get("outputs", {})
+        self._contents: dict[str, str | None] = saved.get("contents", {})
         self.notes: dict[str, Any] = saved.get("notes", {})
 
     def holds(self, output: Path) -> bool:
         """Return whether an output is still as it was written."""
-        recorded = self._outputs.get(self._name(output))
-        return recorded is not None and recorded == fingerprint(output)
+        name = self._name(output)
+        return any(
+            known.get(name) is not None and known[name] == _output_fingerprint(output, by_content)
+            for known, by_content in ((self._outputs, False), (self._contents, True))
+        )
 
     def check_replaceable(self, output: Path) -> None:
         """Refuse to replace anything but what this same work wrote."""
@@ -80,9 +94,14 @@ class Record:
 
     def save(self, drafts: Mapping[Path, Path]) -> None:
         """Record outputs from their drafts, so that no kill can leave one in place but unknown."""
-        self._outputs |= {self._name(output): fingerprint(draft) for output, draft in drafts.items()}
+        for output, draft in drafts.items():
+            self._outputs[self._name(output)] = _output_fingerprint(draft, False)
+            if draft.is_dir():
+                self._contents[self._name(output)] = _output_fingerprint(draft, True)
+        keys = {"key": self._key(False), "content_key": self._key(True)}
+        known = {"outputs": self._outputs, "contents": self._contents}
         with atomic(self._path) as draft:
-            draft.write_text(json.dumps({"key": self._key, "outputs": self._outputs, "notes": self.notes}))
+            draft.write_text(json.dumps({**keys, **known, "notes": self.notes}))
 
     def _name(self, output: Path) -> str:
         return os.path.relpath(output, self._path.parent)

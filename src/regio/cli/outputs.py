@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,44 +30,10 @@ def check_output(kind: str, path: Path, geometry: Geometry | None = None) -> Non
         formats.check_export(kind, path, None if geometry is None else geometry.shape)
 
 
-def check_apart(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse outputs that share a name, or that are, hold or lie in an input."""
-    protected = {identity: path for path in inputs for identity in _lineage(path)[:1] if path.exists()}
-    holders = {identity: path for path in protected.values() for identity in _lineage(path)}
-    seen = set()
-    for output in outputs:
-        lineage = _lineage(output)
-        clashes = [protected[identity] for identity in lineage if identity in protected]
-        if output.exists() and lineage[0] in holders:
-            clashes.append(holders[lineage[0]])
-        if clashes:
-            raise InputError(
-                f"Writing {str(output)!r} would change the input {str(clashes[0])!r}. Choose another output."
-            )
-        # Many disks ignore case.
-        if (name := os.path.realpath(output).casefold()) in seen:
-            raise InputError(f"Two outputs would be written to {str(output)!r}. Give each its own name.")
-        seen.add(name)
-
-
 def check_absent(path: Path, reason: str = "") -> None:
     """Refuse to replace an output."""
     if os.path.lexists(path):
         raise InputError(f"{str(path)!r} exists{reason}. Pass --force to replace it.")
-
-
-def _lineage(path: Path) -> list[tuple[int, int]]:
-    """Identify a file and the folders above it, as far as they exist, whatever links lead to them."""
-    real = Path(os.path.realpath(path))
-    stats = (place.stat() for place in (real, *real.parents) if place.exists())
-    return [(stat.st_dev, stat.st_ino) for stat in stats]
-
-
-@contextmanager
-def staged(outputs: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
-    """Yield a draft for each output, and move them into place once all are written, the first one last."""
-    with ExitStack() as stack:
-        yield {kind: stack.enter_context(io.atomic(path)) for kind, path in outputs.items()}
 
 
 @dataclass

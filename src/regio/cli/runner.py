@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
-from functools import cache
-from pathlib import Path
-from typing import Any
+from functools import cache, partial
 
-from .. import export
+from ..io.locks import claimed
+from ..io.output import check_apart, staged
 from .jobs import Job, Plan, Request, plan
-from .ledger import Record, digest, input_fingerprint, job_key
-from .outputs import check_absent, check_apart, check_output, staged
+from .ledger import Identify, Record, input_fingerprint, job_key
+from .outputs import check_absent, check_output
 from .solving import solved
+from .table import Table
 from .terminal import Progress, explain, note, say
 from .wording import summary
 
@@ -22,12 +21,12 @@ def run(request: Request) -> int:
     work = plan(request)
     _check(request, work)
     if work.is_batch or request.resume:
-        return _run_batch(request, work)
+        with claimed(filter(None, [work.table])):
+            return _run_batch(request, work)
     (job,) = work.jobs
-    if not request.force:
-        for path in job.outputs.values():
+    with claimed(job.outputs.values()), Progress(1) as progress:
+        for path in () if request.force else job.outputs.values():
             check_absent(path)
-    with Progress(1) as progress:
         progress.begin(job.title)
         _run_job(job, request, progress)
     return 0
@@ -62,49 +61,45 @@ def _run_job(
 
 
 def _run_batch(request: Request, work: Plan) -> int:
-    table_record = work.table and _table_record(work.table, request, work)
+    table = None if work.table is None else Table(work.table, request, work.jobs)
     identify = cache(input_fingerprint)
-    tables: list[dict[str, Any]] = []
-    num_skipped = num_failed = 0
+    num_segmented = num_failed = 0
     with Progress(len(work.jobs)) as progress:
         for job in work.jobs:
             progress.begin(job.title)
             try:
-                record = Record(job.outputs["mask"], job_key(job, identify))
-                has_rows = work.table is None or "rows" in record.notes
-                if not request.force and has_rows and all(map(record.holds, job.outputs.values())):
-                    num_skipped += 1
-                    say(f"{job.title} -> {job.outputs['mask']}: skipped, already done")
-                else:
-                    for path in () if request.force else job.outputs.values():
-                        record.check_replaceable(path)
-                    _run_job(job, request, progress, record, keep_rows=work.table is not None)
-                tables.append(record.notes.get("rows", {}))
+                with claimed(job.outputs.values()):
+                    num_segmented += _resume_job(job, request, progress, identify, table)
             except BrokenPipeError:
                 raise
             except Exception as error:  # Whatever one input does, the others get their turn.
                 num_failed += 1
                 cause = explain(error)
-                note(
-                    f"Error: {cause}" if cause.startswith(repr(job.title)) else f"Error: {job.title}: {cause}"
-                )
+                cause = cause if cause.startswith(repr(job.title)) else f"{job.title}: {cause}"
+                kept = " The table keeps its earlier rows." if table and table.has_rows(job) else ""
+                note(f"Error: {cause}{kept}")
 
-    if work.table and table_record and tables:
-        with staged({"csv": work.table}) as drafts:
-            export.write_csv(drafts["csv"], *tables)
-            table_record.save({work.table: drafts["csv"]})
+    if table:
+        table.save()
     if len(work.jobs) > 1:
-        say(f"{len(tables) - num_skipped} segmented, {num_skipped} skipped, {num_failed} failed")
+        num_skipped = len(work.jobs) - num_segmented - num_failed
+        say(f"{num_segmented} segmented, {num_skipped} skipped, {num_failed} failed")
     return 1 if num_failed else 0
 
 
-def _table_record(table: Path, request: Request, work: Plan) -> Record:
-    """Return the record of a batch's table, which a rerun may extend but not cut short."""
-    record = Record(table, digest(asdict(request.settings)))
-    sources = sorted({digest(str(job.source.resolve())) for job in work.jobs})
-    if not request.force:
-        record.check_replaceable(table)
-        if set(record.notes.get("sources", ())) - set(sources):
-            check_absent(table, ", and has rows of other inputs")
-    record.notes["sources"] = sources
-    return record
+def _resume_job(
+    job: Job, request: Request, progress: Progress, identify: Identify, table: Table | None
+) -> bool:
+    """Run a job of a batch unless it is done, and return whether it ran."""
+    record = Record(job.outputs["mask"], cache(partial(job_key, job, identify)))
+    has_rows = table is None or "rows" in record.notes
+    is_done = not request.force and has_rows and all(map(record.holds, job.outputs.values()))
+    if is_done:
+        say(f"{job.title} -> {job.outputs['mask']}: skipped, already done")
+    else:
+        for path in () if request.force else job.outputs.values():
+            record.check_replaceable(path)
+        _run_job(job, request, progress, record, keep_rows=table is not None)
+    if table:
+        table.put(job, record.notes["rows"])
+    return not is_done

@@ -51,29 +51,39 @@ def explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-class _CompileNotice(logging.Handler):
-    told = False
+class _Notice(logging.Handler):
+    def __init__(self, line: str) -> None:
+        super().__init__()
+        self._lines = [line]
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.told:
-            self.told = True
-            note("Compiling for this machine. That takes some seconds, on the first run only.")
+        if self._lines:
+            note(self._lines.pop())
+
+
+@contextmanager
+def said_once(name: str, line: str) -> Iterator[None]:
+    """Print a line when one of the library's loggers first speaks."""
+    logger, handler = logging.getLogger(name), _Notice(line)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 @contextmanager
 def notices() -> Iterator[None]:
     """Show libraries' warnings as plain lines, and say once that kernels are being compiled."""
-    logger, handler = logging.getLogger("regio.compile"), _CompileNotice()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
+    compiling = "Compiling for this machine. That takes some seconds, on the first run only."
     # Readers log what is wrong with a file, which the error that follows says better.
     logging.getLogger().addHandler(silence := logging.NullHandler())
     try:
-        with warnings.catch_warnings():
+        with said_once("regio.compile", compiling), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"Warning: {' '.join(str(message).split())}")
             yield
     finally:
-        logger.removeHandler(handler)
         logging.getLogger().removeHandler(silence)
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from ..result import Result
 
 SLAB_VOXELS = 1 << 22
+Row: TypeAlias = dict[str, str]
 
 
 def measure(image: Image | Array, result: Result | Array) -> dict[str, NDArray[Any]]:
@@ -60,21 +63,29 @@ def measure(image: Image | Array, result: Result | Array) -> dict[str, NDArray[A
 
 def write_csv(path: str | PathLike[str], *tables: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
     """Write the rows of one or more tables of columns, leaving empty the cells that a table lacks."""
-    names = list(dict.fromkeys(name for table in tables for name in table))
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, names)
+    with atomic(path) as partial:
+        write_rows(partial, [row for table in tables for row in as_rows(table)], chain(*tables))
+
+
+def as_rows(table: Mapping[str, Sequence[Any] | NDArray[Any]]) -> list[Row]:
+    """Return a table of columns as the cells of a CSV file."""
+    return [dict(zip(table, row, strict=True)) for row in zip(*map(_cells, table.values()), strict=True)]
+
+
+def write_rows(path: Path, rows: Sequence[Row], names: Iterable[str]) -> None:
+    """Write cells as they are, under these columns and any others that they have."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(chain(names, *rows))))
         writer.writeheader()
-        for table in tables:
-            rows = zip(*map(_cells, table.values()), strict=True)
-            writer.writerows(dict(zip(table, row, strict=True)) for row in rows)
+        writer.writerows(rows)
 
 
-def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[Any]:
+def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[str]:
     for value in column.tolist() if isinstance(column, np.ndarray) else column:
         if isinstance(value, str):
             yield spreadsheet_text(value)
         else:
-            yield f"{value:.9g}" if isinstance(value, float) else value
+            yield f"{value:.9g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
 def _sums_by_label(labels: NDArray[Any], channels: NDArray[Any]) -> NDArray[np.float64]:

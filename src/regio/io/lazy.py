@@ -6,16 +6,19 @@ import math
 import uuid
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 
 from ..image import Array
+from .fingerprints import stamp
 from .header import Block
 from .reading import Selection
 
 CHUNK_BYTES = 8 * 2**20
+_OPENED: WeakValueDictionary[str, _OnDisk] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +56,24 @@ class _OnDisk:
         return block[tuple(rest)]
 
     def as_dask(self, chunks: dict[str, tuple[int, ...]]) -> Array:
+        name = f"read-{uuid.uuid4().hex}"
+        _OPENED[name] = self
         return da.from_array(
             self,
             chunks=tuple(chunks[axis] for axis in self.axes),
-            name=f"read-{uuid.uuid4().hex}",
+            name=name,
             fancy=False,
             meta=np.empty((0,) * self.ndim, self.dtype),
         )
+
+
+def file_identity(array: Array) -> Any:
+    """Return what tells an array straight from `read` from any other, without reading it; else None."""
+    if (opened := _OPENED.get(array.name)) is None:
+        return None
+    selection = opened.selection
+    files = [stamp(path) for path in (selection.path, *selection.stored.companions)]
+    return [files, selection.request, selection.fixed, opened.axes, opened.is_validity, array.chunks]
 
 
 def fill_pyramid(array: Array, stores: list[Any], steps: list[tuple[int, ...]]) -> None:

@@ -83,11 +83,13 @@ class Selection:
 
     Attributes:
         path: The file or folder.
+        request: How it was opened.
         stored: All that it holds.
         fixed: The index along each axis that is dropped.
     """
 
     path: Path
+    request: Request
     stored: Stored
     fixed: dict[str, int]
 
@@ -184,7 +186,7 @@ def select(
     fixed = {"T": _checked_index(frame or 0, header.frames, "frame", path)}
     if channel is not None or header.channels == 1:
         fixed["C"] = _checked_index(channel or 0, header.channels, "channel", path)
-    return Selection(path, replace(stored, header=header), fixed)
+    return Selection(path, request, replace(stored, header=header), fixed)
 
 
 def _checked_index(index: int, count: int, noun: str, path: Path) -> int:

@@ -15,21 +15,10 @@ from ..image import Array, Geometry, Image
 from .header import PathLike, Source
 from .output import atomic, check_target
 from .space import unit_named
+from .suffixes import WRITERS, names_zarr, suffix_of
 
 Kind: TypeAlias = Literal["mask", "labels", "membership", "rgba", "rgb", "image"]
 """What an array holds. The last three may have channels."""
-
-_MODULES = {
-    ".png": "picture",
-    ".tif": "tiff",
-    ".tiff": "tiff",
-    ".nii": "nifti",
-    ".nii.gz": "nifti",
-    ".nrrd": "nrrd",
-    ".zarr": "ome_zarr",
-    ".npy": "npy",
-    ".dcm": "dicom_seg",
-}
 
 
 def check_writable(path: PathLike, geometry: Geometry | None = None, kind: Kind = "mask") -> None:
@@ -108,13 +97,11 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
 
 
 def _module_for(path: Path) -> str:
-    name = path.name.lower()
-    for suffix, module in _MODULES.items():
-        if name.endswith(suffix):
-            return module
-    lossy = name.endswith((".jpg", ".jpeg", ".webp"))
+    if suffix := ".zarr" if names_zarr(path) else suffix_of(path, WRITERS):
+        return WRITERS[suffix]
+    lossy = path.suffix.lower() in (".jpg", ".jpeg", ".webp")
     cause = "names a lossy format, which would change the values" if lossy else "names no known output format"
-    raise InputError(f"{path.name!r} {cause}. End the name in one of {', '.join(_MODULES)}.")
+    raise InputError(f"{path.name!r} {cause}. End the name in one of {', '.join(WRITERS)}.")
 
 
 def _on_host(array: Array, may_be_lazy: bool) -> Array:

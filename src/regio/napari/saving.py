@@ -7,15 +7,7 @@ from pathlib import Path
 
 from .. import io, report
 from ..errors import InputError
-from ..image import Geometry
 from .history import History, Outcome
-
-
-def suffix_for(geometry: Geometry) -> str:
-    """Return the suffix of a format that keeps all of this geometry."""
-    if geometry.affine is not None:
-        return ".nii.gz"
-    return ".png" if len(geometry.shape) == 2 and geometry.spacing is None else ".tif"
 
 
 def save_mask(path: Path, history: History) -> str:

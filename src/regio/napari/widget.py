@@ -13,6 +13,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog, QOpenGLWidget, QVBoxLayout, QWidget  # type: ignore[attr-defined]
 
 from ..errors import InputError
+from ..io.suffixes import suffix_keeping
 from . import saving, wording
 from .chooser import ImageChooser
 from .layers import MASK_COLOURS
@@ -212,7 +213,7 @@ class SegmentWidget(QWidget):
     def _ask_and_save(self, what: str, *_: Any) -> None:
         assert self.target is not None
         geometry = self.target.history[-1].result.geometry
-        suffix = ".json" if what == "settings" else saving.suffix_for(geometry)
+        suffix = ".json" if what == "settings" else suffix_keeping(geometry)
         folder = geometry.source.path.parent if geometry.source else Path()
         suggestion = folder / f"{self.target.name} {what}{suffix}".replace(" ", "_")
         path, _filter = QFileDialog.getSaveFileName(self, f"Save the {what}", str(suggestion))

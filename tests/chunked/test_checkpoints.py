@@ -1,0 +1,73 @@
+"""A checkpoint resumes the same call, and serves no other."""
+
+import numpy as np
+import pytest
+import zarr
+from synthetic import dice, noisy
+
+import regio
+
+IMAGE, TRUTH = noisy((380, 400), 0.1)
+OTHER, OTHER_TRUTH = np.roll(IMAGE, 60, axis=1), np.roll(TRUTH, 60, axis=1)
+
+
+@pytest.fixture(autouse=True)
+def checkpoint(tmp_path, small_blocks):
+    import dask
+
+    with dask.config.set({"regio.checkpoint": tmp_path / "kept"}):
+        yield tmp_path / "kept"
+
+
+def segment(image, **arguments):
+    return regio.segment(image, **{"model": regio.Gaussian(), "foreground": "bright", **arguments})
+
+
+def test_another_image_has_its_own_mask_and_labels(lazy):
+    first, second = segment(lazy(IMAGE, 200)), segment(lazy(OTHER, 200))
+    for result, truth in ((first, TRUTH), (second, OTHER_TRUTH)):
+        assert dice(result.mask.compute(), truth) > 0.98
+        np.testing.assert_array_equal(result.labels > 0, result.mask)
+
+
+def test_other_settings_and_prompts_have_their_own(lazy):
+    left = np.broadcast_to(np.arange(400) < 200, IMAGE.shape)
+    for arguments, truth in (
+        ({}, TRUTH),
+        ({"foreground": "dark"}, ~TRUTH),
+        ({"roi": left}, TRUTH & left),
+        ({"roi": lazy(~left, 200)}, TRUTH & ~left),
+    ):
+        assert dice(segment(lazy(IMAGE, 200), **arguments).mask.compute(), truth) > 0.98
+
+
+@pytest.mark.parametrize("opened_by", ["regio", "dask"])
+def test_a_store_resumes_until_it_is_rewritten(tmp_path, monkeypatch, opened_by):
+    import dask.array as da
+
+    from regio.chunked.store import Store
+
+    path = tmp_path / "scan.zarr"
+    store = zarr.create_array(path, data=IMAGE, chunks=(200, 200))
+
+    def mask():
+        scan = regio.read(path, lazy=True) if opened_by == "regio" else da.from_zarr(path)
+        return segment(scan).mask.compute()
+
+    first = mask()
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "write", lambda *_: pytest.fail("a block was computed again"))
+        np.testing.assert_array_equal(mask(), first)
+    store[...] = OTHER
+    assert dice(mask(), OTHER_TRUTH) > 0.98
+
+
+def test_other_work_is_discarded_only_on_request(lazy, checkpoint):
+    import dask
+
+    segment(lazy(IMAGE, 200)), segment(lazy(OTHER, 200))
+    (checkpoint / "mine").mkdir()
+    assert len(list(checkpoint.glob("work-*"))) == 2
+    with dask.config.set({"regio.discard-other-work": True}):
+        segment(lazy(OTHER, 200))
+    assert len(list(checkpoint.glob("work-*"))) == 1 and (checkpoint / "mine").exists()
