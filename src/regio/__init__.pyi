@@ -1,5 +1,7 @@
 from . import export as export
+from . import io as io
 from . import plot as plot
+from . import report as report
 from . import search as search
 from .api import competition as competition
 from .api import iterate as iterate

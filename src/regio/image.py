@@ -30,6 +30,11 @@ class Geometry:
     source: Any = field(default=None, repr=False)
 
 
+def geometry_of(grid: Any) -> Any:
+    """Return the grid of an image or a result; a `Geometry`, or None, as it is."""
+    return getattr(grid, "geometry", grid)
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """An array with what its file says about it.

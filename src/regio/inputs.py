@@ -14,6 +14,7 @@ from .errors import InputError
 from .image import Array, Image
 from .recipes import number
 from .samples import Box
+from .units import unit_named
 
 _AXES = {2: "YX", 3: "ZYX"}
 
@@ -45,7 +46,7 @@ def as_image(image: Any, channel_axis: Any = "auto", spacing: Any = None) -> Ima
         if isinstance(image, Image) and plain.geometry.shape == image.geometry.shape:
             plain = replace(image, array=plain.array)
         image = plain
-    image = replace(image, array=as_array(image.array, "image"))
+    image = replace(image, array=as_array(image.array, "image"), units=unit_named(image.units) or image.units)
     shape = image.geometry.shape
     if len(shape) < 2 or sum(n > 1 for n in shape) > 3 or not image.array.size:
         raise InputError(
@@ -127,7 +128,7 @@ class Layout:
         example = ", ".join(f"{n // 4}:{n - n // 4}" for n in self.shape)
         remedy = f"Give a range for each of the {len(self.shape)} spatial axes, such as np.s_[{example}]."
         try:
-            slices = [part if isinstance(part, slice) else slice(*part[:1], *part[1:] or [0]) for part in box]
+            slices = [_as_slice(part) for part in box]
             if len(slices) != len(self.shape):
                 slices = _with_flat_axes(slices, self.shape)
             ranges = [part.indices(n) for part, n in zip(slices, self.shape, strict=True)]
@@ -142,6 +143,13 @@ class Layout:
     def slices(self, box: tuple[tuple[int, int], ...]) -> Box:
         """Return checked pairs as slices of the grid."""
         return self.pick([slice(*pair) for pair in box], slice(0, 1))
+
+
+def _as_slice(side: Any) -> slice:
+    """Return a side of a box, clipped if it starts before the image, where NumPy would wrap it round."""
+    part = side if isinstance(side, slice) else slice(*side[:1], *side[1:] or [0])
+    starts_before = part.start is not None and part.start < 0 and part.stop is not None and part.stop >= 0
+    return slice(0, part.stop, part.step) if starts_before else part
 
 
 def _with_flat_axes(slices: list[slice], shape: tuple[int, ...]) -> list[slice]:
@@ -186,6 +194,16 @@ def checked_seeds(seeds: Array) -> Array | None:
             "Use only 0 for unknown, 1 for the object and 2 for the background."
         )
     return labels if labels.any() else None
+
+
+def checked_roi(roi: Array) -> Array:
+    """Return a roi as a mask. Labels with no zero among them would restrict nothing."""
+    if roi.dtype != bool and 0 < float(roi.min()) < float(roi.max()):
+        raise InputError(
+            f"`roi` has no zeros, only values from {float(roi.min()):g} to {float(roi.max()):g}, so as "
+            "a roi it would restrict nothing. Make it 0 outside the region."
+        )
+    return roi > 0
 
 
 def checked_init(init: Array) -> Array:

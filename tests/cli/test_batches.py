@@ -190,3 +190,12 @@ def test_a_batch_resumes_after_its_folder_has_moved(regio, discs, monkeypatch, t
     assert column("all.csv", "file")[::2] == ["a.png", "b.zarr", "c.png"]
     write("in/b.zarr", read("in/a.png").array[::-1])
     assert "2 skipped, 1 failed" in regio(command).out
+
+
+@pytest.mark.parametrize("axes", [(), ("--axes", "TYX")])
+def test_all_pages_of_a_file_that_names_no_axes(regio, discs, matches, axes):
+    truths = [discs(f"{radius}.tif", radius) for radius in (6, 12)]
+    tifffile.imwrite("pages.tif", [tifffile.imread("6.tif"), tifffile.imread("12.tif")], metadata=None)
+    assert regio("segment pages.tif -o m.png --frame all", *axes).status == 0
+    assert matches("m_t000.png", truths[0]) and matches("m_t001.png", truths[1])
+    assert f"axes:        {'T' if axes else 'Z'}YX" in regio("info pages.tif", *axes).out

@@ -1,7 +1,5 @@
-import struct
 import subprocess
 import sys
-import zlib
 
 import imagecodecs
 import numpy as np
@@ -103,11 +101,7 @@ def test_what_is_no_image(tmp_path, content, cause):
 
 def test_size_limit_follows_memory(tmp_path, monkeypatch):
     path = tmp_path / "a.png"
-    Pillow.fromarray(GREY).save(path)
-    content = bytearray(path.read_bytes())
-    content[16:24] = struct.pack(">II", 20_000, 20_000)
-    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
-    path.write_bytes(content)
+    Pillow.new("1", (20_000, 20_000)).save(path, compress_level=1)
     assert describe(path).shape == (20_000, 20_000)
     monkeypatch.setattr(limits, "available_memory", lambda: 19 * 10**9)
     with pytest.raises(TooLargeError, match=r"OUT\.zarr.*lazy=True"):

@@ -1,10 +1,15 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image as Pillow
 
 from regio import InputError
 from regio.io import describe, read
+from regio.io.formats import open_stored
+from regio.io.header import Request
 
 
 @pytest.fixture
@@ -39,7 +44,10 @@ def test_big_endian_becomes_native(path, volume):
 
 
 def test_planar_rgba(path, volume):
-    tifffile.imwrite(path, volume[:4] % 7, photometric="rgb", planarconfig="separate")
+    alpha = (volume[3:4] % 7 > 0) * np.uint16(65535)
+    tifffile.imwrite(
+        path, np.concatenate([volume[:3] % 7, alpha]), photometric="rgb", planarconfig="separate"
+    )
     image = read(path)
     assert (image.axes, image.rgb) == ("CYX", True)
     assert_array_equal(image.array, volume[:3] % 7)
@@ -104,7 +112,8 @@ def test_only_a_microscopes_resolution_is_spacing(path, volume, per_cm, spacing)
 def test_imagej_slices_labelled_as_channels(path, volume):
     stack = volume.T.copy()
     tifffile.imwrite(path, stack, imagej=True)
-    assert "--spacing" in read(path).source.notes[0]
+    assert "--axes" in read(path).source.notes[0]
+    assert read(path, axes="ZYX").axes == "ZYX"
     assert read(path, spacing=(2, 1, 1)).axes == "ZYX"
     tifffile.imwrite(path, stack, imagej=True, metadata={"spacing": 2, "unit": "um"})
     assert read(path).axes == "ZYX"
@@ -143,3 +152,99 @@ def test_truncated_stack_is_refused(path, options, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="truncated"):
         read(path)
+
+
+def imagej(path, values, words="", **options):
+    tifffile.imwrite(path, values, description=f"ImageJ=1.54f\n{words}", metadata=None, **options)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+def test_an_inverting_lut_leaves_the_values(path, volume, dtype):
+    imagej(path, volume[0].astype(dtype), photometric="miniswhite")
+    assert_array_equal(read(path).array, volume[0])
+
+
+@pytest.mark.parametrize(
+    ("words", "measured", "dtype"),
+    [
+        ("cf=0 c0=-32768.0 c1=1.0", lambda x: x - 32768, "i2"),
+        ("cf=0 c0=-5 c1=0.5 zeroclip=true", lambda x: np.maximum(x / 2 - 5, 0), "f4"),
+        ("cf=1 c0=1 c1=2 c2=3.0E-2", lambda x: 1 + 2 * x + 0.03 * x * x, "f4"),
+        ("cf=4 c0=2 c1=0.01", lambda x: 2 * np.exp(x / 100), "f4"),
+        ("cf=5 c0=3 c1=0.5", lambda x: 3 * np.sqrt(x), "f4"),
+        ("cf=20", lambda x: x, "u2"),
+    ],
+)
+def test_imagejs_calibration_of_values(path, volume, words, measured, dtype):
+    imagej(path, volume[0], "\n".join([*words.split(), "vunit=Gray Value", ""]))
+    image = read(path)
+    assert_allclose(image.array, measured(volume[0].astype(float)), rtol=1e-6)
+    assert image.array.dtype == dtype
+
+
+def test_micromanager_counts_pixels_per_centimetre(path, volume):
+    imagej(path, volume[0], "unit=um\n", resolution=(40_000, 40_000), resolutionunit="centimeter")
+    assert (read(path).spacing, read(path).units) == ((0.25, 0.25), "um")
+
+
+@pytest.mark.parametrize(("size", "spacing"), [(0.65, (0.65, 0.65)), (0, None)])
+def test_micromanagers_own_pixel_size_wins(path, volume, size, spacing):
+    tag = (51123, "s", 0, f'{{"PixelSizeUm": {size}}}')
+    imagej(path, volume[0], "unit=um\n", resolution=(1e4, 1e4), resolutionunit="centimeter", extratags=[tag])
+    assert read(path).spacing == spacing
+
+
+@pytest.mark.parametrize("size", ["0.2520", "0,252"])
+def test_aperios_pixel_size(path, size):
+    text = f"Aperio Image Library v12\r\n32x32 (16x16) RAW|AppMag = 40|MPP = {size}|Left = 25"
+    tifffile.imwrite(path, np.zeros((32, 32, 3), "u1"), tile=(16, 16), description=text, metadata=None)
+    assert (read(path).spacing, read(path).units) == ((0.252, 0.252), "um")
+
+
+@pytest.mark.parametrize(("dtype", "photons"), [*product(["u1", "u2"], [0, 0.002, 0.7, 200]), ("f4", 0.7)])
+def test_a_fourth_stain_is_not_alpha(path, dtype, photons):
+    stains = np.random.default_rng(0).poisson((20, 20, 20, photons), (40, 50, 4)).clip(0, 255).astype(dtype)
+    tifffile.imwrite(path, stains, photometric="rgb")
+    image = read(path)
+    assert_array_equal(image.array, stains)
+    assert (image.rgb, image.valid) == (False, None)
+
+
+@pytest.mark.parametrize(("dtype", "opaque"), [("u1", 255), ("u2", 65535), ("u2", 4095), ("f4", 1)])
+def test_alpha_with_a_soft_edge_is_alpha(path, dtype, opaque):
+    rgba = np.ones((40, 50, 4))
+    rgba[..., 3] = np.clip((np.arange(50) - 10) / 15, 0, 1) * opaque
+    tifffile.imwrite(path, rgba.astype(dtype), photometric="rgb")
+    assert_array_equal(read(path).valid, rgba[..., 3] > 0)
+
+
+def test_group_4(path, volume):
+    Pillow.fromarray(volume[0] % 3 == 0).save(path, compression="group4")
+    assert_array_equal(read(path).array, volume[0] % 3 == 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((3, 37, 50), {"rowsperstrip": 8, "predictor": True}),
+        ((3, 37, 50), {"tile": (16, 32)}),
+        ((5, 37, 50), {"tile": (2, 16, 16), "volumetric": True}),
+        ((2, 1, 5, 37, 50), {"rowsperstrip": 8, "byteorder": ">"}),
+        ((2, 37, 50, 3), {"tile": (16, 16), "photometric": "rgb"}),
+        ((2, 3, 37, 50), {"rowsperstrip": 8, "photometric": "rgb", "planarconfig": "separate"}),
+        ((2, 37, 50, 3), {"rowsperstrip": 16, "photometric": "rgb", "compression": "jpeg"}),
+        ((37, 50, 1), {"rowsperstrip": 8}),
+    ],
+)
+def test_any_block_of_a_compressed_file(path, shape, options):
+    rng = np.random.default_rng(0)
+    options = {"photometric": "minisblack", "compression": "zlib", **options}
+    tifffile.imwrite(
+        path, rng.integers(0, 255, shape, "u1" if "byteorder" not in options else "u2"), **options
+    )
+    stored = open_stored(path, Request())
+    whole = stored.fetch((slice(None),) * len(stored.header.shape))[0]
+    assert_array_equal(whole.squeeze(), tifffile.imread(path).squeeze())
+    for _ in range(20):
+        key = tuple(slice(*sorted(rng.choice(n + 1, 2, replace=False))) for n in whole.shape)
+        assert_array_equal(stored.fetch(key)[0], whole[key])

@@ -94,7 +94,7 @@ def test_ome_zarr_05_composes_its_transformations(tmp_path, volume):
 
 def test_plain_zarr_is_zyx_and_a_group_has_series(tmp_path, volume):
     group = zarr.open_group(tmp_path / "a.zarr", mode="w")
-    group.create_array("raw", data=volume[..., :3].astype(np.uint8))
+    group.create_array("raw", data=volume.astype(np.uint8))
     assert read(tmp_path / "a.zarr").axes == "ZYX"
     group.create_array("truth", data=volume)
     with pytest.raises(InputError, match="2 series"):
@@ -105,7 +105,7 @@ def test_plain_zarr_is_zyx_and_a_group_has_series(tmp_path, volume):
 def test_npy_with_a_short_last_axis(tmp_path, volume):
     path = tmp_path / "a.npy"
     np.save(path, volume[..., :3])
-    with pytest.raises(InputError, match=r"--spacing.*--channel"):
+    with pytest.raises(InputError, match=r"--axes.*--channel"):
         read(path)
     assert read(path, spacing=(1, 1, 1)).axes == "ZYX"
     assert read(path, spacing=(1, 1)).axes == "YXC"

@@ -12,11 +12,11 @@ from dask.utils import parse_bytes
 
 from ..compute import available_workers
 from ..errors import InputError
-from ..io.limits import available_memory
+from ..io.limits import available_memory, working_bytes
 from ..recipes import whole
 
 _RESERVE = 220_000_000  # bytes that the compiler and the libraries take once the work has begun
-_BYTES_PER_VOXEL, _BYTES_PER_FEATURE = 56, 12  # of a block at work, with what the allocator holds back
+_HEADROOM = 1.5  # for the input, the outputs and what the allocator holds back
 _MOST_VOXELS = 2**23  # beyond this, halos cost little and fewer cores can share the work
 _FAIR_VOXELS = 2**21  # under this, fewer and larger blocks are quicker than one for each thread
 _LEAST_VOXELS = 2**19
@@ -33,7 +33,7 @@ class Budget(NamedTuple):
     @classmethod
     def of(cls, channels: int, workers: int | None) -> Budget:
         """Divide what Dask's settings allow: ``regio.max-memory``, or a cluster's smallest worker."""
-        per_voxel = _BYTES_PER_VOXEL + _BYTES_PER_FEATURE * channels
+        per_voxel = peak_bytes(channels)
         cores, client = workers or available_workers(), active_client()
         used, limit = held_memory(), dask.config.get("regio.max-memory", None)
         free = available_memory() // 2 if limit is None else bytes_in(limit) - used
@@ -52,6 +52,11 @@ class Budget(NamedTuple):
         if (chosen := dask.config.get("regio.block-voxels", None)) is not None:
             voxels = whole("regio.block-voxels", chosen, SMALLEST_BLOCK)
         return cls(voxels, blocks, 1 if client else cores // blocks)
+
+
+def peak_bytes(channels: int) -> int:
+    """Return the bytes to allow for each voxel at work, where a limit must hold."""
+    return int(_HEADROOM * working_bytes(channels))
 
 
 def held_memory() -> int:

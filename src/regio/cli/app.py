@@ -9,7 +9,7 @@ import typer
 from .. import __version__
 from ..errors import InputError
 from . import parsing
-from .options import Force, Series, segment
+from .options import Axes, Force, Series, segment
 from .terminal import say
 
 app = typer.Typer(
@@ -40,13 +40,14 @@ def _regio(
 def info(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="An image, or a folder of slices.")],
     series: Series = None,
+    axes: Axes = None,
 ) -> None:
     """Describe a file: the axes that boxes, points and spacing refer to, and its geometry."""
     from ..io import describe
     from .wording import header_lines
 
     for line in header_lines(
-        describe(path, series=None if series is None else parsing.index_or_name(series))
+        describe(path, series=None if series is None else parsing.index_or_name(series), axes=axes)
     ):
         say(line)
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .. import io
 from ..errors import InputError
 from ..io.suffixes import MASK_SUFFIXES, names_zarr, suffix_keeping, suffix_of
@@ -114,12 +116,13 @@ def plan(request: Request) -> Plan:
     jobs = []
     for source, (name, stem) in zip(sources, _names(sources), strict=True):
         arrays = {kind: Path(text.replace(NAME, stem)) for kind, text in request.arrays.items()}
-        suffix = _mask_suffix(source) if any("{}" in ending for _, ending in templates.values()) else ""
+        job = Job(source, name, request.settings, arrays, {})
+        suffix = _mask_suffix(job) if any("{}" in ending for _, ending in templates.values()) else ""
         outputs = {
             kind: Path(text.replace(NAME, stem) + ending.format(suffix))
             for kind, (text, ending) in templates.items()
         }
-        jobs += _by_frame(Job(source, name, request.settings, arrays, outputs))
+        jobs += _by_frame(replace(job, outputs=outputs))
     return Plan(jobs, is_batch, table)
 
 
@@ -161,17 +164,41 @@ def _names(sources: list[Path]) -> list[tuple[str, str]]:
     ]
 
 
-def _describe(source: Path, **options: Any) -> io.Header | None:
+def read_options(job: Job) -> dict[str, Any]:
+    """Return the arguments of `read` for a job, with ``--channel-axis`` spelt out as `axes`."""
+    options = dict(job.settings.read)
+    if "channel_axis" not in options:
+        return options
+    axis = options.pop("channel_axis")
+    if "axes" in options or io.describe(job.source).format != "npy":
+        raise InputError("--channel-axis is for an npy file, in place of --axes. Use --axes alone.")
+    ndim = np.load(job.source, mmap_mode="r").ndim
+    if axis is not None and not -ndim <= axis < ndim:
+        raise InputError(
+            f"--channel-axis is {axis}, but the array has {ndim} axes. Give one of them, or none."
+        )
+    letters = list("TZYX"[-(ndim - (axis is not None)) :])
+    if axis is not None:
+        letters.insert(axis % ndim, "C")
+    return {**options, "axes": "".join(letters)}
+
+
+def describe(source: Path, options: Mapping[str, Any]) -> io.Header:
+    """Return the header of an input as `read` will see it with these options."""
+    return io.describe(source, **{name: value for name, value in options.items() if name != "units"})
+
+
+def _header(job: Job) -> io.Header | None:
     try:
-        return io.describe(source, **options)
+        return describe(job.source, read_options(job))
     except InputError:
         return None  # The input's own job will say why, without stopping the others.
 
 
-def _mask_suffix(source: Path) -> str:
-    if suffix := MASK_SUFFIXES.get(_suffix(source)):
+def _mask_suffix(job: Job) -> str:
+    if suffix := MASK_SUFFIXES.get(_suffix(job.source)):
         return suffix
-    header = _describe(source)
+    header = _header(replace(job, settings=Settings()))
     return ".tif" if header is None else suffix_keeping(header, plain=".tif")
 
 
@@ -180,7 +207,7 @@ def _by_frame(job: Job) -> list[Job]:
     read = job.settings.read
     if read.get("frame") != "all":
         return [job]
-    header = _describe(job.source, series=read.get("series"), spacing=read.get("spacing"))
+    header = _header(replace(job, settings=replace(job.settings, read={**read, "frame": 0})))
     return [
         replace(
             job,

@@ -11,25 +11,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .. import io
 from ..errors import InputError
-from ..image import Array, Image
-from ..io.header import Request as ReadRequest
-from ..io.matching import match_grid
-from ..io.reading import select
+from ..image import Array
 from ..io.suffixes import names_zarr
 from ..report import save_report
-from .jobs import Job, Request
+from .jobs import Job, Request, describe, read_options
 from .ledger import record_path
 from .outputs import Products
 from .parsing import flag
 from .terminal import said_once
 
 _IN_ZARR = ("mask", "membership", "labels")
-# Bytes a voxel at the peak of a run in memory, its outputs included.
-_PEAK_PER_VOXEL, _PEAK_PER_CHANNEL = 56, 24
 
 
 def is_asked_for(job: Job, request: Request) -> bool:
@@ -38,24 +30,25 @@ def is_asked_for(job: Job, request: Request) -> bool:
         return False
     if find_spec("dask") is None:
         raise InputError("--max-memory and --scheduler need Dask. Install regio[dask].")
-    from ..chunked.budget import bytes_in, held_memory
+    from ..chunked.budget import bytes_in, held_memory, peak_bytes
 
     if request.max_memory is None:
         return True
     free = bytes_in(request.max_memory) - held_memory()
-    read = job.settings.read
-    header = io.describe(job.source, series=read.get("series"), spacing=read.get("spacing"))
-    voxels, channels = math.prod(map(header.length, header.spatial_axes)), header.channels
-    per_voxel = _PEAK_PER_VOXEL + _PEAK_PER_CHANNEL * (1 if "channel" in read else channels)
-    return request.scheduler is not None or voxels * per_voxel > free
+    options = read_options(job)
+    header = describe(job.source, options)
+    voxels = math.prod(map(header.length, header.spatial_axes))
+    return (
+        request.scheduler is not None
+        or voxels * peak_bytes(1 if "channel" in options else header.channels) > free
+    )
 
 
 def check_outputs(job: Job, in_table: bool) -> None:
     """Refuse what cannot be made block by block, such as rows for a batch's table."""
     cause = f"{job.title!r} is too large for memory, or is to run on a cluster"
-    if job.settings.split or "channel_axis" in job.settings.read:
-        option = "--split" if job.settings.split else "--channel-axis"
-        raise InputError(f"{cause}, and {option} needs all of it at once. Drop that option.")
+    if job.settings.split:
+        raise InputError(f"{cause}, and --split needs all of it at once. Drop that option.")
     for kind, path in [*job.outputs.items(), *[("csv", Path())] * in_table]:
         if kind in _IN_ZARR and not names_zarr(path):
             raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
@@ -112,23 +105,6 @@ def _client(address: str) -> Any:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed."
         ) from error
-
-
-def lazy_array(kind: str, path: Path, image: Image) -> Array | None:
-    """Return a prompt or a field as a Dask array, or None for a picture, which is read whole."""
-    selection = select(path.absolute(), ReadRequest(ndim=len(image.geometry.shape)), single=True)
-    if selection.stored.chunks is None or selection.stored.masked or "C" in selection.axes:
-        return None
-    from ..io.lazy import dask_arrays
-
-    found = selection.image(*dask_arrays(selection))
-    values = match_grid(path.name, found.geometry, image.geometry)(found.array)
-    if kind in ("edges", "prior"):
-        return values
-    values = np.nan_to_num(values) if values.dtype.kind == "f" else values
-    if kind == "seeds" and values.dtype == np.uint8:  # a saved mask is 0 and 255
-        return np.where(values == 255, np.uint8(1), values)
-    return values != 0 if kind == "roi" else values
 
 
 class LazyProducts(Products):

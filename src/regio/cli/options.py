@@ -14,6 +14,7 @@ def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any
 
 
 Force = Annotated[bool, _option(OUTPUTS, None, "Replace outputs that exist.", "--force")]
+Axes = Annotated[str | None, _option(READING, "TZCYX", "What the input's axes are, such as TYX.", "--axes")]
 Series = Annotated[str | None, _option(READING, "N|NAME", "One of several images in the input.")]
 
 
@@ -48,6 +49,7 @@ def segment(
         Literal["auto", "bright", "dark"] | None, _option(PROMPTS, None, "Which side is the object.")
     ] = None,
     series: Series = None,
+    axes: Axes = None,
     frame: Annotated[str | None, _option(READING, "N|all", "A time point, from 0, or each in turn.")] = None,
     channel: Annotated[int | None, _option(READING, "N", "Use one channel, from 0.")] = None,
     channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,

@@ -21,7 +21,7 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "channel_axis": (parsing.axis, "a number from 0, or none"),
     "spacing": (parsing.numbers, "a number for each axis, such as 2,0.5,0.5"),
 }
-_READ = ("series", "frame", "channel", "channel_axis", "spacing", "units")
+_READ = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
     *("box", "intensity_range", "foreground", "solver", "smoothness", "features"),
     *("connected", "fill_holes", "min_size", "max_num_iter", "tol"),
@@ -61,7 +61,10 @@ def build_request(given: Mapping[str, Any]) -> Request:
                 f'Pass --{name} again, or remove it from their "needs".'
             )
 
-    read = {**saved.read, **_pick(values, _READ)}
+    overridden = ("axes", "channel_axis") if values.keys() & {"axes", "channel_axis"} else ()
+    read = {name: value for name, value in saved.read.items() if name not in overridden} | _pick(
+        values, _READ
+    )
     return Request(
         inputs=values["inputs"],
         outputs=_pick(values, OUTPUT_KINDS),

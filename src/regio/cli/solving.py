@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +13,9 @@ import numpy as np
 from .. import io
 from ..errors import InputError
 from ..image import Array, Image
+from ..io.prompts import read_field
 from . import large
-from .jobs import Job, Request
+from .jobs import Job, Request, read_options
 from .outputs import Products, check_output
 from .terminal import Progress, note
 
@@ -28,7 +28,7 @@ def solved(job: Job, request: Request, progress: Progress, in_table: bool = Fals
     """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context."""
     image = None
     try:
-        image = None if large.is_asked_for(job, request) else _read_image(job.source, job.settings.read)
+        image = None if large.is_asked_for(job, request) else io.read(job.source, **read_options(job))
     except io.TooLargeError:
         if find_spec("dask") is None:
             raise
@@ -36,7 +36,7 @@ def solved(job: Job, request: Request, progress: Progress, in_table: bool = Fals
         yield Products(job, image, _segmented(job, image, request.machine, progress, lazy=False))
         return
     large.check_outputs(job, in_table)
-    image = io.read(job.source, **job.settings.read, lazy=True)
+    image = io.read(job.source, **read_options(job), lazy=True)
     with large.resumable(job, request):
         yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
 
@@ -57,36 +57,9 @@ def _segmented(job: Job, image: Image, machine: Mapping[str, Any], progress: Pro
     return segment(image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress))
 
 
-def _read_image(path: Path, options: Mapping[str, Any]) -> Image:
-    if "channel_axis" not in options:
-        return io.read(path, **options)
-    if io.describe(path).format != "npy" or options.keys() & {"series", "frame", "channel"}:
-        raise InputError(
-            "--channel-axis is for a whole npy file, since other formats name their axes. Drop it."
-        )
-    from ..inputs import as_image
-
-    image = as_image(np.load(path, mmap_mode="r"), options["channel_axis"], options.get("spacing"))
-    return replace(image, units=options.get("units"), source=io.Source(path.resolve(), "npy"))
-
-
 def _read_array(kind: str, path: Path, image: Image, lazy: bool) -> Array:
-    if lazy and (array := large.lazy_array(kind, path, image)) is not None:
-        return array
-    if kind == "seeds":
-        return io.read_seeds(path, image)
-    if kind == "roi":
-        return io.read_mask(path, image.geometry)
-    if kind == "init":
-        return io.read_membership(path, image.geometry)
-    from ..io.matching import match_grid
-
-    field = io.read(path)
-    if field.channel_axis is not None:
-        raise InputError(
-            f"{path.name!r} has channels, and --{kind} takes one number a voxel. Save it as grey."
-        )
-    return match_grid(path.name, field.geometry, image.geometry)(field.array)
+    readers = {"seeds": io.read_seeds, "roi": io.read_mask, "init": io.read_membership}
+    return readers.get(kind, read_field)(path, image, lazy=lazy)
 
 
 def _with_points(seeds: Array | None, points: Mapping[str, list[list[int]]], image: Image) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..compute import to_host
 from ..errors import InputError
-from ..image import Array, Geometry, Image
+from ..image import Array, Geometry, Image, geometry_of
 from ..inputs import as_image
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 def unpack(result: Result | Array, geometry: Geometry | None = None) -> tuple[NDArray[Any], Geometry]:
     """Return the mask of a result, or a mask or label image as it is, with its grid."""
+    geometry = geometry_of(geometry)
     if hasattr(result, "geometry"):
         result, geometry = result.mask, geometry or result.geometry
     values = to_host(result)

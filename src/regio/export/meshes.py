@@ -11,6 +11,7 @@ from skimage.measure import marching_cubes
 
 from ..image import Array, Geometry
 from ..io import atomic
+from ..io.space import as_viewers_place
 from ..parts import bounding_box
 from .formats import check_export, check_shape
 from .grids import to_world, unpack
@@ -64,17 +65,25 @@ def mesh(result: Result | Array, *, geometry: Geometry | None = None, world: boo
 def write_mesh(
     path: str | PathLike[str], result: Result | Array, *, geometry: Geometry | None = None
 ) -> None:
-    """Write the `mesh` of a result or mask as STL, PLY or OBJ, by the suffix of `path`."""
+    """Write the `mesh` of a result or mask as STL, PLY or OBJ, by the suffix of `path`.
+
+    That of a NIfTI image is in millimetres whatever the file's unit, as 3D Slicer and ITK show the image.
+    """
     suffix = check_export("mesh", path)
     from trimesh import Trimesh
 
     values, geometry = unpack(result, geometry)
+    geometry = as_viewers_place(geometry)
     surface: Any = Trimesh(*mesh(values, geometry=geometry), process=False)
     # Without this comment 3D Slicer takes the coordinates for LPS and turns the surface round.
     comment = "regio SPACE=RAS" if geometry.affine is not None else "regio"
     if suffix == ".obj":
+        finest = np.linalg.norm(to_world(geometry)[0], axis=0).min()
+        digits = max(8, 6 - int(np.log10(finest)))  # They are decimal places, and voxels may be 1e-10 m.
         content = (
-            f"# {comment}\n" if surface.is_empty else surface.export(file_type="obj", header=comment)
+            f"# {comment}\n"
+            if surface.is_empty
+            else surface.export(file_type="obj", header=comment, digits=digits)
         ).encode()
     elif suffix == ".ply":
         content = surface.export(file_type="ply").replace(

@@ -67,7 +67,7 @@ def write_contours(
     if suffix == ".svg":
         lines = _svg(found, _as_planes(values, geometry).shape[1:], title)
     else:
-        lines = _geojson(found)
+        lines = _geojson(found, getattr(geometry.source, "frame", 0))
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(lines)
 
@@ -117,15 +117,15 @@ def _smooth_rings(
     return [np.concatenate([ring, ring[:1]]) for ring in np.split(points, ends[:-1])]
 
 
-def _geojson(found: list[Contour]) -> Iterator[str]:
+def _geojson(found: list[Contour], frame: int) -> Iterator[str]:
     yield '{"type":"FeatureCollection","features":['
     for number, contour in enumerate(found):
         polygon: dict[str, Any] = {
             "type": "Polygon",
             "coordinates": [ring.tolist() for ring in (contour.exterior, *contour.holes)],
         }
-        if contour.plane:
-            polygon["plane"] = {"c": -1, "z": contour.plane, "t": 0}
+        if contour.plane or frame:
+            polygon["plane"] = {"c": -1, "z": contour.plane, "t": frame}
         properties = {
             "objectType": "annotation",
             "name": f"Part {contour.label}",

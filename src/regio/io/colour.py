@@ -24,6 +24,12 @@ def is_grey(colours: Array) -> bool:
     return bool((colours == colours[..., :1]).all())
 
 
+def is_label_palette(colours: Array) -> bool:
+    """Return whether a palette only displays its indices: PASCAL VOC's, or ImageJ's inverting LUT."""
+    is_voc = np.array_equal(colours[:3], [[0, 0, 0], [128, 0, 0], [0, 128, 0]])
+    return is_voc or (len(colours) == 256 and bool((colours == np.arange(256)[::-1, None]).all()))
+
+
 def inverted(values: Array, bits: int) -> Array:
     """Mirror values within the range of so many bits. Floats have no range, and change sign."""
     if values.dtype.kind == "u":

@@ -12,7 +12,7 @@ from .. import __version__
 from ..errors import InputError
 from ..image import Array, Geometry
 from .dicom import decode
-from .dicom_series import Plane, frame_group, planes_of, read_dataset, stack_affine
+from .dicom_series import Plane, frame_group, is_tiled, planes_of, read_dataset, stack_affine
 from .formats import explained
 from .matching import POSITION_TOLERANCE
 from .space import in_units, reordered, spacing_of
@@ -27,9 +27,13 @@ _REFERENCES = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPCl
 
 def check_source(geometry: Geometry) -> None:
     """Refuse a DICOM input that a SEG cannot refer to."""
-    planes: list[Plane] = geometry.source.detail
+    planes: list[Plane] | None = geometry.source.detail
+    if planes is None:
+        raise InputError("A DICOM SEG cannot refer to a series whose axes were renamed. Write .nii.gz.")
     with explained(planes[0].path):
         data = read_dataset(planes[0].path, pixels=False)
+    if planes[0].shape != (data.Rows, data.Columns):
+        raise InputError("A DICOM SEG cannot refer to the slices within a mosaic. Write .nii.gz.")
     is_stack = len(planes) > 1 or int(data.get("NumberOfFrames") or 1) > 1
     needed = (*_REFERENCES, "FrameOfReferenceUID") if is_stack else _REFERENCES
     missing = [keyword for keyword in needed if not data.get(keyword)]
@@ -117,10 +121,12 @@ def read_segments(path: Path, geometry: Geometry) -> Array | None:
     if read_dataset(path, pixels=False).get("Modality") != "SEG":
         return None
     data = read_dataset(path, pixels=True)
+    if is_tiled(data):
+        return None  # It is read as any slide is.
     is_fractional = data.SegmentationType == "FRACTIONAL"
     volume = np.zeros((*geometry.shape, 1)[:3], np.float32 if is_fractional else np.uint16)
     for plane in planes_of(path, data):
-        frame = decode(data, plane.index)
+        frame = decode(path, data, plane.index)
         if is_fractional:
             frame = frame / data.MaximumFractionalValue
         elif data.SOPClassUID == uid.SegmentationStorage:
@@ -131,10 +137,29 @@ def read_segments(path: Path, geometry: Geometry) -> Array | None:
     return volume.reshape(geometry.shape)
 
 
+def _nearest_slice(plane: Plane, geometry: Geometry) -> Array | None:
+    """Return an affine that is right at the source's slice nearest to a frame; None without a DICOM source.
+
+    The image's own is not, where its slices are uneven or its spacing was overridden.
+    """
+    slices = geometry.source.detail if getattr(geometry.source, "format", None) == "DICOM" else None
+    if not slices or plane.position is None or slices[0].position is None:
+        return None
+    if geometry.shape != (*[len(slices)] * (len(slices) > 1), *slices[0].shape):
+        return None
+    z = int(np.linalg.norm(np.array([s.position for s in slices]) - plane.position, axis=1).argmin())
+    affine = stack_affine([slices[z]])
+    if len(slices) > 1:
+        affine = affine[:, [2, 0, 1, 3]]
+        affine[:, 3] -= z * affine[:, 0]
+    return affine
+
+
 def _voxels_of(path: Path, plane: Plane, shape: tuple[int, ...], geometry: Geometry) -> tuple[Array, ...]:
     """Return the three indices into the grid of each pixel of a frame."""
     grid = np.array((*geometry.shape, 1)[:3])
-    affine = in_units(geometry, "mm").affine
+    affine = _nearest_slice(plane, geometry)
+    affine = in_units(geometry, "mm").affine if affine is None else affine
     if plane.position is not None and affine is not None:
         to_grid = np.linalg.solve(affine, stack_affine([plane]))[:3, [0, 1, 3]]
     elif len(geometry.shape) == 2 and reordered(geometry, "YX").shape == shape:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,24 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.tag import Tag
 
 from ..image import Array
+from .dicom_mosaic import slices_in
 from .formats import explained, module_for
-from .header import damaged
+from .header import DEFLATE_RATIO, check_length, damaged
 from .space import SWAP_LPS_RAS, affine_of
 
 SAME_PLACE_MM = 1e-3
 _PREAMBLE_BYTES = 132
 _UNEVENNESS = 0.1  # Of a step. Positions are rounded, but one missing slice moves some by a quarter.
+# What a file's frames may be counted by, other than their place; from the slowest.
+_COUNTERS = (
+    *("EnergyWindowVector", "DetectorVector", "PhaseVector", "RotationVector", "RRIntervalVector"),
+    *("TimeSlotVector", "AngularViewVector", "TimeSliceVector", "PageNumberVector"),
+)
+_FRAME_CLOCKS = (Tag("FrameTime"), Tag("FrameTimeVector"))
+_CENTIMETRES, _TISSUE_PLANE = 3, 1  # in the regions of an ultrasound image
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +46,9 @@ class Plane:
         thickness: The distance to the next slice as the file states it, or None.
         slope: With `intercept`, maps stored values to physical ones.
         order: Sorts planes that have the same position.
+        moment: The same for planes with no position that may be slices of one volume.
+        shape: Its rows and columns.
+        corner: Where it begins in the frame, which may hold several planes.
     """
 
     path: Path
@@ -47,6 +60,9 @@ class Plane:
     slope: float
     intercept: float
     order: tuple[float, ...]
+    moment: tuple[float, ...]
+    shape: tuple[int, int]
+    corner: tuple[int, int] = (0, 0)
 
 
 @dataclass(eq=False)
@@ -67,7 +83,17 @@ class Series:
         data = self.dataset
         modality = "".join(filter(str.isalnum, str(data.get("Modality", ""))))
         description = f" {str(data.SeriesDescription)!r}" if data.get("SeriesDescription") else ""
-        return f"{modality}{description}, {len(self.planes)} x {data.Rows} x {data.Columns}"
+        shape = _matrix(data) if is_tiled(data) else (len(self.planes), *self.planes[0].shape)
+        return f"{modality}{description}, {' x '.join(map(str, shape))}"
+
+
+def is_tiled(data: Any) -> bool:
+    """Return whether a file's frames are the tiles of a slide."""
+    return "TotalPixelMatrixRows" in data and "TotalPixelMatrixColumns" in data
+
+
+def _matrix(data: Any) -> tuple[int, int]:
+    return data.get("TotalPixelMatrixRows", data.Rows), data.get("TotalPixelMatrixColumns", data.Columns)
 
 
 def read_dataset(path: Path, *, pixels: bool) -> Any:
@@ -91,14 +117,42 @@ def find_series(path: Path) -> list[Series]:
             data = read_dataset(file, pixels=False)
             if not _is_image(file, data) or (file != path and data.get("Modality") == "SEG"):
                 continue
-            key = (data.get("SeriesInstanceUID"), data.Rows, data.Columns, data.get("SamplesPerPixel"))
+            _check_size(file, data)
+            slide = is_tiled(data) and data.get("SOPInstanceUID", file)  # Each is a picture of its own.
+            key = (data.get("SeriesInstanceUID"), data.Rows, data.Columns, data.get("SamplesPerPixel"), slide)
             for plane in planes_of(file, data):
                 identity = (key, data.get("SOPInstanceUID", file), plane.order, str(plane.position))
                 if identity not in seen:  # A second copy of a file is not a second slice.
                     seen.add(identity)
                     _series_for(plane, data, groups[key]).planes.append(plane)
-    found = [series for group in groups.values() for series in group]
+    found = _without_side_pictures([series for group in groups.values() for series in group])
     return sorted(found, key=lambda s: (_number(s.dataset, "SeriesNumber"), s.names[0], -len(s.planes)))
+
+
+def _without_side_pictures(found: list[Series]) -> list[Series]:
+    """Keep of each slide the finest level, and not its label, overview or coarser levels."""
+
+    def rank(data: Any) -> tuple[bool, int]:
+        return not {"LABEL", "OVERVIEW", "THUMBNAIL"} & set(data.get("ImageType") or ()), math.prod(
+            _matrix(data)
+        )
+
+    slides = [series for series in found if is_tiled(series.dataset)]
+    return [
+        series
+        for series in found
+        if not any(rank(s.dataset) > rank(series.dataset) for s in slides if s.names[0] == series.names[0])
+    ]
+
+
+def _check_size(file: Path, data: Any) -> None:
+    syntax, frames = data.file_meta.TransferSyntaxUID, int(data.get("NumberOfFrames") or 1)
+    samples = 2 if data.get("PhotometricInterpretation") == "YBR_FULL_422" else data.get("SamplesPerPixel", 1)
+    if not syntax.is_transfer_syntax or (syntax.is_compressed and syntax != uid.RLELossless):
+        check_length(file, frames)
+    else:
+        ratio = DEFLATE_RATIO if syntax.is_deflated else 64 if syntax.is_compressed else 1
+        check_length(file, frames * data.Rows * data.Columns * samples * data.BitsAllocated / 8, ratio)
 
 
 def _dicom_files(folder: Path) -> list[Path]:
@@ -142,40 +196,85 @@ def frame_group(data: Any, index: int, sequence: str) -> Any:
 
 
 def planes_of(path: Path, data: Any) -> Iterator[Plane]:
-    """Yield the frames of a file."""
-    is_tomography = "RECON TOMO" in (data.get("ImageType") or ()) and data.get("DetectorInformationSequence")
-    for index in range(int(data.get("NumberOfFrames") or 1)):
-        place = frame_group(data, index, "PlanePositionSequence")
-        direction = frame_group(data, index, "PlaneOrientationSequence")
-        if is_tomography:  # Nuclear medicine keeps both with the detector.
-            place = direction = data.DetectorInformationSequence[0]
-        position, orientation = place.get("ImagePositionPatient"), direction.get("ImageOrientationPatient")
-        if position and orientation and np.any(orientation):
-            position, orientation = np.array(position, float), np.array(orientation, float).reshape(2, 3)
-            if "PerFrameFunctionalGroupsSequence" not in data and index:
-                offsets = data.get("GridFrameOffsetVector")
-                offset = (
-                    offsets[index] - offsets[0] if offsets else index * _number(data, "SpacingBetweenSlices")
-                )
-                position = position + float(offset) * np.cross(*orientation)
-        else:
-            position = orientation = None
+    """Yield the planes of a file; of a slide, only the first tile."""
+    for index in range(1 if is_tiled(data) else int(data.get("NumberOfFrames") or 1)):
         measures = frame_group(data, index, "PixelMeasuresSequence")
-        sides = measures.get("PixelSpacing") or data.get("ImagerPixelSpacing")
+        sides = measures.get("PixelSpacing") or data.get("ImagerPixelSpacing") or _ultrasound_sides(data)
         rescale = frame_group(data, index, "PixelValueTransformationSequence")
-        content = frame_group(data, index, "FrameContentSequence")
-        time = _number(content, "TemporalPositionIndex") or _number(data, "TemporalPositionIdentifier")
-        yield Plane(
+        moment = _moment(data, index)
+        frame = Plane(
             path,
             index,
-            position,
-            orientation,
+            *_placement(data, index),
             (float(sides[0]), float(sides[1])) if sides and min(sides) > 0 else None,
             abs(_number(measures, "SpacingBetweenSlices") or _number(measures, "SliceThickness")) or None,
             _number(rescale, "RescaleSlope") or _number(data, "DoseGridScaling") or 1.0,
             _number(rescale, "RescaleIntercept"),
-            (time, _number(data, "EchoNumbers"), _number(data, "InstanceNumber"), index),
+            (*moment, _number(data, "InstanceNumber"), _entry(data, "SliceVector", index), index),
+            moment,
+            (data.Rows, data.Columns),
         )
+        yield from slices_in(frame, data)
+
+
+def _placement(data: Any, index: int) -> tuple[Array | None, Array | None]:
+    """Return the position and orientation of a frame."""
+    place = frame_group(data, index, "PlanePositionSequence")
+    direction = frame_group(data, index, "PlaneOrientationSequence")
+    if {"RECON TOMO", "RECON GATED TOMO"} & set(data.get("ImageType") or ()) and data.get(
+        "DetectorInformationSequence"
+    ):
+        place = direction = data.DetectorInformationSequence[0]  # Nuclear medicine keeps both there.
+    position, orientation = place.get("ImagePositionPatient"), direction.get("ImageOrientationPatient")
+    if not (position and orientation and np.any(orientation)):
+        return None, None
+    orientation = np.array(orientation, float).reshape(2, 3)
+    if "PerFrameFunctionalGroupsSequence" in data:
+        depth = 0.0
+    elif vector := next((v for v in ("GridFrameOffsetVector", "SliceLocationVector") if data.get(v)), None):
+        depth = _entry(data, vector, index) - _entry(data, vector, 0)
+    elif data.get("SliceVector"):
+        depth = (_entry(data, "SliceVector", index) - 1) * _number(data, "SpacingBetweenSlices")
+    else:
+        depth = index * _number(data, "SpacingBetweenSlices") * (_moment(data, index) == _moment(data, 0))
+    return np.array(position, float) + depth * np.cross(*orientation), orientation
+
+
+def _moment(data: Any, index: int) -> tuple[float, ...]:
+    """Return what sets a frame apart besides its place: its time, phase of the heart, echo, detector."""
+    pointers = np.ravel(data.get("FrameIncrementPointer") or ()).tolist()
+    is_timed = any(clock in pointers for clock in _FRAME_CLOCKS)
+    is_timed |= not pointers and any(
+        data.get(clock) for clock in ("FrameTime", "FrameTimeVector", "CineRate")
+    )
+    return (
+        _number(frame_group(data, index, "FrameContentSequence"), "TemporalPositionIndex")
+        or _number(data, "TemporalPositionIdentifier"),
+        _number(data, "EchoNumbers"),
+        _number(frame_group(data, index, "CardiacSynchronizationSequence"), "NominalCardiacTriggerDelayTime")
+        or _number(data, "TriggerTime"),
+        *(_entry(data, counter, index) for counter in _COUNTERS),
+        index * is_timed,
+    )
+
+
+def _ultrasound_sides(data: Any) -> tuple[float, float] | None:
+    """Return the pixel size in millimetres, if the regions that show tissue agree on one."""
+    sides = [
+        (abs(region.PhysicalDeltaY) * 10, abs(region.PhysicalDeltaX) * 10)
+        for region in data.get("SequenceOfUltrasoundRegions") or ()
+        if region.get("RegionSpatialFormat", _TISSUE_PLANE) == _TISSUE_PLANE
+        and region.get("PhysicalUnitsXDirection") == region.get("PhysicalUnitsYDirection") == _CENTIMETRES
+    ]
+    return sides[0] if sides and np.allclose(sides, sides[0], rtol=1e-3, atol=0) else None
+
+
+def _entry(data: Any, keyword: str, index: int) -> float:
+    """Return a frame's value in a vector; 0 if there is none."""
+    value = data.get(keyword)
+    if value in (None, ""):
+        return 0.0
+    return float(value[index] if isinstance(value, Sequence) else value)
 
 
 def _number(data: Any, keyword: str) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -12,16 +13,20 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .axes import taken_for_slices
 from .formats import explained, module_for, open_stored
 from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
+from .suffixes import MASK_SUFFIXES
 
-_SLICE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".npy")
+_SLICE_SUFFIXES = [own for own, mask in MASK_SUFFIXES.items() if mask in (".png", ".tif", ".npy")]
+_FRAME_WORDS = ("t", "tp", "time", "timepoint", "frame", "page")
+_SLICE_WORDS = ("z", "slice", "section", "rec")
 _NUMBER = r"\d+"
 
 
 @dataclass(frozen=True, eq=False)
 class _Pixels:
-    """Stacks blocks of the slices as Z, Y, X, C."""
+    """Stacks blocks of the slices as Z or T, then Y, X, C."""
 
     files: list[Path]
     slices: list[Stored]
@@ -64,19 +69,26 @@ def open_image(path: Path, request: Request) -> Stored:
             return first
     names = [f"{stack[0].name!r} to {stack[-1].name!r}" for stack in stacks]
     stack = stacks[choose_series(request.series, [[stack[0].name] for stack in stacks])]
-    slices = [open_stored(file, Request(ndim=2, indices=request.indices)) for file in stack]
+    slices = [
+        open_stored(file, Request(ndim=2, role=request.role, indices=request.indices)) for file in stack
+    ]
     first_header = slices[0].header
     for file, stored in zip(stack, slices, strict=True):
         _check_slice(file, stored.header, stack[0], first_header)
     widest = max((stored.header for stored in slices), key=lambda header: header.channels)
     notes = [f"{file.name!r} is not numbered like the slices and is left out." for file in ignored]
-    if first_header.spacing is not None:
+    counted = _counted_thing(stack)
+    are_frames = request.wants_frames or (request.ndim is None and counted in _FRAME_WORDS)
+    if not are_frames and first_header.spacing is not None:
         notes.append(NO_SLICE_DISTANCE)
+    if not are_frames and request.ndim is None and counted not in _SLICE_WORDS:
+        notes.append(taken_for_slices(len(stack), "files"))
     header = Header(
         format=f"folder of {first_header.format}",
         shape=(len(stack), widest.length("Y"), widest.length("X"), widest.channels),
-        axes="ZYXC",
+        axes="TYXC" if are_frames else "ZYXC",
         dtype=widest.dtype,
+        spacing=_pixel_size(first_header) if are_frames else None,
         units=first_header.units,
         rgb=widest.rgb,
         series=tuple(names) if len(stacks) > 1 else (),
@@ -84,7 +96,24 @@ def open_image(path: Path, request: Request) -> Stored:
         notes=tuple(notes),
     )
     masked = any(stored.masked for stored in slices)
-    return Stored(header, _Pixels(stack, slices, header, masked), (1, *header.shape[1:]), masked)
+    return Stored(
+        header,
+        _Pixels(stack, slices, header, masked),
+        (1, *header.shape[1:]),
+        masked,
+        palette=slices[0].palette,
+    )
+
+
+def _pixel_size(header: Header) -> tuple[float, ...] | None:
+    return header.spacing and tuple(header.spacing[header.spatial_axes.index(axis)] for axis in "YX")
+
+
+def _counted_thing(stack: list[Path]) -> str:
+    """Return the word before the number in which the names differ: ``frame`` for ``a1_frame_07``."""
+    shared = os.path.commonprefix([file.stem for file in stack])  # noqa: RUF071, of names, not paths
+    word = re.search(r"([A-Z]?[a-z]*|[A-Z]+)[ _.-]*\d*$", shared)
+    return word[1].lower() if word else ""
 
 
 def _check_slice(file: Path, header: Header, first: Path, expected: Header) -> None:

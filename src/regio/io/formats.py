@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import errno
+import json
 import os
 import re
+import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 from ..errors import InputError
-from .header import Request, Stored, damaged
+from .header import Request, Stored, damaged, one_line, unsupported
 from .limits import TooLargeError
 
 _SIGNATURES = [
@@ -22,6 +26,25 @@ _SIGNATURES = [
     (rb"[\x02\x08]\0[\0-\x16]\0(UL|CS|UI|.\0\0\0)", "dicom"),  # Old files begin with their first element.
 ]
 _NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz")
+
+# Pillow, nibabel and gzip raise OSError with no number, and Pillow SyntaxError.
+_MALFORMED = (EOFError, OSError, SyntaxError, json.JSONDecodeError, struct.error, zlib.error)
+# By name, so that no library is imported for another's file.
+_MALFORMED_NAMES = (
+    "TiffFileError",
+    "NRRDError",
+    "HeaderDataError",
+    "InvalidDicomError",
+    "BytesLengthException",
+)
+_SHORT = re.compile(
+    "truncat|corrupt|damaged|less than expected|greater than file size|EOF|end of file|failed to read|"
+    "buffer size must be|decompression|no pixel data|no 'Pixel Data'",
+    re.IGNORECASE,
+)
+_UNSUPPORTED = re.compile(
+    "not supported|unsupported|not available|requires the|missing dependenc", re.IGNORECASE
+)
 
 
 def is_zarr(folder: Path) -> bool:
@@ -73,5 +96,26 @@ def explained(path: Path) -> Iterator[None]:
             f"Memory ran out while reading {path.name!r}. Install regio[dask] and run "
             "`regio segment IN -o OUT.zarr`, or call read(path, lazy=True)."
         ) from error
-    except Exception as error:  # Each library has its own exceptions for a malformed file.
-        raise damaged(path, str(error) or type(error).__name__) from error
+    except Exception as error:  # Each library has its own exceptions.
+        raise _diagnosis(path, error) from error
+
+
+def _diagnosis(path: Path, error: Exception) -> InputError:
+    """Call a file damaged only if its decoder found it so."""
+    reason = one_line(str(error) or type(error).__name__)
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        return InputError(f"{path.name!r} cannot be read: {error.strerror}. Check the name and the disk.")
+    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
+        return unsupported(path, f"uses a feature of its format ({reason})")
+    is_codecs = type(error).__module__.startswith("imagecodecs")
+    if (
+        is_codecs
+        or isinstance(error, _MALFORMED)
+        or type(error).__name__ in _MALFORMED_NAMES
+        or _SHORT.search(reason)
+    ):
+        return damaged(path, reason)
+    return InputError(
+        f"{path.name!r} could not be read ({type(error).__name__}: {reason}). If other programs open it, "
+        "export it in another format, and report this as a fault of regio."
+    )

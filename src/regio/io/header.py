@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,8 @@ Block: TypeAlias = tuple[Array, Array | None]
 """Values, and where they are valid. The second has the same axes, with one channel at most."""
 
 NO_SLICE_DISTANCE = "The pixel size is known but not the distance between slices. Pass --spacing."
+DEFLATE_RATIO = 1032
+"""The most that zlib and gzip can compress."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,6 +93,7 @@ class Source:
         companions: Other files or folders that belong to the image, such as a detached header.
         notes: As in `Header`.
         detail: What the writer of the same format needs to refer to the file.
+        frame: The time point that was read.
     """
 
     path: Path
@@ -98,6 +101,7 @@ class Source:
     companions: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
     detail: Any = field(default=None, repr=False)
+    frame: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,13 +112,24 @@ class Request:
         series: The position or name of one of several images.
         ndim: The number of spatial axes, for arrays that do not name theirs.
         has_channels: Whether the user speaks of channels, for the same arrays.
-        indices: Whether to return a palette's indices where they are labels, instead of its colours.
+        has_frames: Whether the user speaks of frames, for the same arrays.
+        axes: What the user says the axes are.
+        role: What a file that is not the image itself is read as.
+        indices: Whether to return a palette's indices, instead of its colours.
     """
 
     series: int | str | None = None
     ndim: int | None = None
     has_channels: bool = False
+    has_frames: bool = False
+    axes: str | None = None
+    role: Literal["mask", "seeds", "field"] | None = None
     indices: bool = False
+
+    @property
+    def wants_frames(self) -> bool:
+        """Whether planes that may be slices or frames are frames."""
+        return self.ndim == 2 or (self.has_frames and self.ndim is None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +143,7 @@ class Stored:
         masked: Whether blocks come with validity. Needed only with `chunks`.
         companions: As in `Source`.
         detail: As in `Source`.
+        palette: The colours that `fetch` gives for the stored indices, as rows of 8-bit RGB; or None.
     """
 
     header: Header
@@ -136,6 +152,7 @@ class Stored:
     masked: bool = False
     companions: tuple[Path, ...] = ()
     detail: Any = None
+    palette: Array | None = None
 
 
 def choose_series(wanted: int | str | None, names: Sequence[Sequence[str]]) -> int:
@@ -156,9 +173,26 @@ def choose_series(wanted: int | str | None, names: Sequence[Sequence[str]]) -> i
 
 def damaged(path: Path, reason: object) -> InputError:
     """Return the error for a file that breaks its format's rules."""
-    detail = "".join(c if c.isprintable() else " " for c in str(reason))
-    detail = " ".join(detail.split())[:160].rstrip(".")
-    return InputError(f"{path.name!r} is damaged or truncated ({detail}). Copy or export it again.")
+    return InputError(f"{path.name!r} is damaged or truncated ({one_line(reason)}). Copy or export it again.")
+
+
+def check_length(path: Path, promised: float, ratio: int = 1) -> None:
+    """Refuse a file that is too short for the bytes that its header promises, even compressed by `ratio`."""
+    if promised > ratio * (length := path.stat().st_size):
+        raise damaged(
+            path, f"its header promises {promised:,.0f} bytes of pixels, and it has {length:,} in all"
+        )
+
+
+def unsupported(path: Path, feature: str, remedy: str = "Export it in another form") -> InputError:
+    """Return the error for a sound file that cannot be read."""
+    return InputError(f"{path.name!r} {feature}, which regio cannot read. {remedy}.")
+
+
+def one_line(reason: object) -> str:
+    """Return a library's message as a short clause."""
+    text = "".join(c if c.isprintable() else " " for c in str(reason))
+    return " ".join(text.split())[:160].rstrip(".")
 
 
 def crop(block: Block, axes: str, key: Key) -> Block:

@@ -93,7 +93,7 @@ def dask_arrays(selection: Selection) -> Block:
     """Return the values and their validity, in chunks made of the file's own."""
     stored, header = selection.stored, selection.stored.header
     if stored.chunks is None:
-        values, valid = selection.load(working_bytes=0)
+        values, valid = selection.load()
         return da.from_array(values, name=False), None if valid is None else da.from_array(valid, name=False)
     native = dict(zip(header.axes, stored.chunks, strict=True))
     smallest = tuple(min(native[axis], header.length(axis)) for axis in selection.axes)

@@ -10,9 +10,6 @@ import psutil
 
 from ..errors import InputError
 
-WORKING_BYTES = 48
-"""What segmenting takes per voxel, beyond the input."""
-
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -26,9 +23,14 @@ def available_memory() -> int:
     return max(0, min([int(psutil.virtual_memory().available), *_cgroup_headroom()]))
 
 
+def working_bytes(channels: int) -> int:
+    """Return what segmenting takes per voxel, beyond the input."""
+    return 40 + 8 * channels
+
+
 def max_voxels(bytes_per_voxel: int = 1) -> int:
-    """Return the size of the largest image that can be segmented in memory now."""
-    return available_memory() // (bytes_per_voxel + WORKING_BYTES)
+    """Return the size of the largest grey image that can be segmented in memory now."""
+    return available_memory() // (bytes_per_voxel + working_bytes(1))
 
 
 def check_fits(path: Path, shape: tuple[int, ...], bytes_per_voxel: int) -> None:

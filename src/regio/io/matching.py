@@ -1,4 +1,4 @@
-"""Lay a file on the grid of an image, by swapping and flipping axes only."""
+"""Lay a file on the grid of an image, by swapping, flipping and padding axes only."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .space import MILLIMETRES, in_units
+from ..units import MILLIMETRES, unit_named
+from .slicer import FORMAT as SLICER_FORMAT
+from .space import in_units
 
 POSITION_TOLERANCE = 0.1
 """In voxels, at the corners of the grid. Headers round their numbers."""
@@ -19,21 +21,27 @@ SPACING_TOLERANCE = 0.01
 _REMEDY = "Make it on the image's own grid, or resample it to that grid first."
 
 
-def match_grid(name: str, found: Geometry, wanted: Geometry) -> Callable[[Array], Array]:
+def match_grid(
+    name: str, found: Geometry, wanted: Geometry, may_be_cropped: bool = False
+) -> Callable[[Array], Array]:
     """Return the function that lays arrays of grid `found` on grid `wanted`. Channels stay last.
 
     World coordinates decide where both have them, and otherwise the names of the axes. Axes of length 1
-    are ignored.
+    are ignored. With `may_be_cropped`, a part of the grid is put in its place, with zeros around it.
 
     Raises:
         InputError: If the grids differ in more than the order and direction of their axes.
     """
-    if wanted.units in MILLIMETRES:
-        found = in_units(found, str(wanted.units))
+    if unit := unit_named(wanted.units):
+        found = in_units(found, unit)
     ours, theirs = _long_axes(wanted), _long_axes(found)
     lengths = [wanted.shape[axis] for axis in ours]
     orders = [order for order in permutations(theirs) if [found.shape[axis] for axis in order] == lengths]
-    if found.affine is not None and wanted.affine is not None and orders:
+    are_placed = found.affine is not None and wanted.affine is not None
+    is_segmentation = found.source.format == SLICER_FORMAT
+    if may_be_cropped and are_placed and (is_segmentation or not orders):
+        return _as_part(name, found, wanted, is_segmentation)
+    if are_placed and orders:
         order, flips = _by_position(name, found, wanted, orders)
     else:
         order, flips = _by_name(name, found, wanted, orders), ()
@@ -67,6 +75,39 @@ def _by_position(
             f"voxels away. {_REMEDY}"
         )
     return best
+
+
+def _as_part(name: str, found: Geometry, wanted: Geometry, is_segmentation: bool) -> Callable[[Array], Array]:
+    """Return the function that lays a crop of the grid in its place."""
+    sides, grid = (np.array((*geometry.shape, 1)[:3]) for geometry in (found, wanted))
+    source: Array = found.affine
+    target: Array = wanted.affine
+    to_grid = np.linalg.solve(target, source)[:3]
+    to_grid[:, :3] *= sides > 1
+    whole = np.rint(to_grid).astype(int)
+    corners = np.array([(*corner, 1) for corner in product(*((0, n - 1) for n in sides))]).T
+    steps = np.abs(whole[:, :3])
+    is_lattice = (steps.sum(axis=0) == (sides > 1)).all() and (steps.sum(axis=1) <= 1).all()
+    low, high = (whole @ corners).min(axis=1), (whole @ corners).max(axis=1) + 1
+    if is_segmentation:  # Slicer's extent may reach past the image.
+        fits = (high > 0).all() and (low < grid).all()
+    else:  # The default origin is no sign of a crop: masks of other images have it too.
+        fits = (low >= 0).all() and (high <= grid).all() and (low.any() or source[:3, 3].any())
+    if not (is_lattice and fits and np.abs((to_grid - whole) @ corners).max() <= POSITION_TOLERANCE):
+        raise InputError(
+            f"{name!r}, of shape {found.shape}, lies on another grid than the image, of shape "
+            f"{wanted.shape}, and is no part of it. {_REMEDY}"
+        )
+    order = tuple(int(row.argmax()) for row in steps if row.any())
+    flips = tuple(axis for axis in order if whole[:, axis].sum() < 0)
+    inside = tuple(map(slice, np.maximum(-low, 0), np.minimum(high, grid) - low))
+    margins = list(zip(np.maximum(low, 0).tolist(), np.maximum(grid - high, 0).tolist(), strict=True))
+
+    def lay(array: Array) -> Array:
+        part = _lay(array, order, flips, len(found.shape), tuple((high - low).tolist()))[inside]
+        return np.pad(part, margins + [(0, 0)] * (part.ndim - 3)).reshape(*wanted.shape, *part.shape[3:])
+
+    return lay
 
 
 def _by_name(name: str, found: Geometry, wanted: Geometry, orders: list[tuple[int, ...]]) -> tuple[int, ...]:

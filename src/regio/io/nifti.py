@@ -13,8 +13,21 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .header import Block, Header, Key, Request, Source, Stored, crop, damaged, only_channels
-from .space import MILLIMETRES, arranged, calibration, in_units, spacing_of
+from ..units import MILLIMETRES
+from .header import (
+    DEFLATE_RATIO,
+    Block,
+    Header,
+    Key,
+    Request,
+    Source,
+    Stored,
+    check_length,
+    crop,
+    damaged,
+    only_channels,
+)
+from .space import arranged, calibration, in_units, spacing_of
 
 _UNITS = {1: "m", 2: "mm", 3: "um"}
 _UNIT_NAMES = {"m": "meter", "mm": "mm", "um": "micron", None: "unknown"}
@@ -59,6 +72,12 @@ def open_image(path: Path, request: Request) -> Stored:
     shape = tuple(int(n) for n in image.shape)
     if len(shape) < 2 or math.prod(shape[most:]) > 1:
         raise InputError(f"{path.name!r} has the shape {shape}, not that of an image. Save one volume of it.")
+    voxels = Path(image.file_map["image"].filename)
+    check_length(
+        voxels,
+        proxy.offset + math.prod(shape) * proxy.dtype.itemsize,
+        DEFLATE_RATIO if voxels.suffix.lower() == ".gz" else 1,
+    )
     shape = shape[:most]
     axes = "XYZTC"[: len(shape)]
     dtype = proxy.dtype.newbyteorder("=")

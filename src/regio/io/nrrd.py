@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ from nrrd.reader import _determine_datatype  # The format has forty spellings of
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .header import Block, Header, Key, Request, Stored, crop, damaged
-from .space import SWAP_LPS_RAS, affine_of, arranged, calibration, spacing_of, unit_named
+from ..units import unit_named
+from .header import DEFLATE_RATIO, Block, Header, Key, Request, Stored, check_length, crop, damaged
+from .slicer import is_segmentation, with_segments_joined
+from .space import SWAP_LPS_RAS, affine_of, arranged, as_viewers_place, calibration, spacing_of
 
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
 _FRAME_KINDS = ("time", "list")
 _RGB_KINDS = ("rgb-color", "rgba-color")
+_MOST_COMPRESSION = {"raw": 1, "gzip": DEFLATE_RATIO, "gz": DEFLATE_RATIO, "ascii": 8, "text": 8, "txt": 8}
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class _Pixels:
 def open_image(path: Path, request: Request) -> Stored:
     """Read the header of a NRRD file."""
     fields: dict[str, Any] = dict(nrrd.read_header(str(path)))
+    if missing := [name for name in ("type", "sizes", "encoding") if name not in fields]:
+        raise damaged(path, f"its header has no {missing[0]}")
     shape = [int(n) for n in fields["sizes"]]
     kinds = [kind.lower() for kind in fields.get("kinds", ["domain"] * len(shape))]
     axes = _named_axes(path, kinds, fields)
@@ -66,7 +72,12 @@ def open_image(path: Path, request: Request) -> Stored:
     )
     detached = fields.get("data file", fields.get("datafile"))
     companions = (path.parent / detached,) if detached else ()
-    return Stored(header, _Pixels(path, axes, has_alpha), companions=companions)
+    if ratio := _MOST_COMPRESSION.get(fields["encoding"]):
+        check_length(
+            (*companions, path)[0], math.prod(map(int, fields["sizes"])) * header.dtype.itemsize, ratio
+        )
+    stored = Stored(header, _Pixels(path, axes, has_alpha), companions=companions)
+    return with_segments_joined(stored, fields, request) if is_segmentation(path, fields) else stored
 
 
 def _named_axes(path: Path, kinds: list[str], fields: dict[str, Any]) -> str:
@@ -103,7 +114,7 @@ def _placement(fields: dict[str, Any], spatial: list[int]) -> tuple[Array, str |
 
 def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
     """Write a compressed NRRD file in LPS space, indexed X, Y, Z after any channels."""
-    array, geometry = arranged(array, geometry, "XYZ")
+    array, geometry = arranged(array, as_viewers_place(geometry), "XYZ")
     ndim = len(geometry.shape)
     fields: dict[str, Any] = {}
     if geometry.affine is not None or geometry.spacing is not None:

@@ -17,8 +17,10 @@ from numpy.typing import DTypeLike
 
 from ..errors import InputError
 from ..image import Array, Geometry
+from ..units import LONG_NAMES, MILLIMETRES, unit_named
+from .axes import are_image_axes, open_bare
 from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
-from .space import LONG_NAMES, MILLIMETRES, arranged, calibration, reordered, spacing_of, unit_named
+from .space import arranged, calibration, reordered, spacing_of
 
 _COARSEST_SIDE = 256
 _MAX_LEVELS = 10  # napari sorts levels by name, which would put "10" before "2".
@@ -31,7 +33,10 @@ class _Pixels:
     path: Path
 
     def __call__(self, key: Key) -> Block:
-        return zarr.open_array(self.path, mode="r")[key], None
+        return self.samples(key), None
+
+    def samples(self, key: Key) -> Array:
+        return zarr.open_array(self.path, mode="r")[key]
 
 
 def open_image(path: Path, request: Request) -> Stored:
@@ -44,11 +49,18 @@ def open_image(path: Path, request: Request) -> Stored:
         raise InputError(f"{path.name!r} is a Zarr group with no image in it. Give the path of an array.")
     node = images[choose_series(request.series, [[image.path] for image in images])]
     array = _finest(node)
-    header = _plain_header(path, array) if node is array else _ome_header(path, node, array)
+    pixels = _Pixels(path / array.path)
+    if node is not array:
+        stored = Stored(_ome_header(path, node, array), pixels, array.chunks)
+    elif are_image_axes(axes := _dimension_names(array), array.ndim):
+        header = Header(format="Zarr", shape=array.shape, axes=axes, dtype=array.dtype.newbyteorder("="))
+        stored = Stored(header, pixels, array.chunks)
+    else:
+        stored = open_bare(path, "Zarr", array, pixels.samples, array.chunks, request)
     if len(images) > 1:
         lines = (f"{image.path!r}, {' x '.join(map(str, _finest(image).shape))}" for image in images)
-        header = replace(header, series=tuple(lines))
-    return Stored(header, _Pixels(path / array.path), array.chunks)
+        stored = replace(stored, header=replace(stored.header, series=tuple(lines)))
+    return stored
 
 
 def _multiscale(node: Any) -> Any:
@@ -76,18 +88,9 @@ def _finest(node: Any) -> Any:
     return node if isinstance(node, zarr.Array) else node[_multiscale(node)["datasets"][0]["path"]]
 
 
-def _plain_header(path: Path, array: Any) -> Header:
+def _dimension_names(array: Any) -> str:
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", [])
-    axes = "".join({"channel": "C", "time": "T"}.get(name, str(name).upper()) for name in names)
-    if not _are_image_axes(axes, array.ndim):
-        if array.ndim > 5:
-            raise InputError(f"{path.name!r} has {array.ndim} axes. Save one volume of it.")
-        axes = ("YX", "ZYX", "TZYX", "TCZYX")[array.ndim - 2]
-    return Header(format="Zarr", shape=array.shape, axes=axes, dtype=array.dtype.newbyteorder("="))
-
-
-def _are_image_axes(axes: str, ndim: int) -> bool:
-    return len(axes) == len(set(axes)) == ndim and set("YX") <= set(axes) <= set("TCZYX")
+    return "".join({"channel": "C", "time": "T"}.get(name, str(name).upper()) for name in names)
 
 
 def _ome_header(path: Path, group: Any, array: Any) -> Header:
@@ -95,7 +98,7 @@ def _ome_header(path: Path, group: Any, array: Any) -> Header:
     listed = multiscale.get("axes", "tczyx"[-array.ndim :])
     entries = [{"name": axis} if isinstance(axis, str) else axis for axis in listed]
     axes = "".join({"time": "T", "channel": "C"}.get(e.get("type", ""), e["name"].upper()) for e in entries)
-    if not _are_image_axes(axes, array.ndim):
+    if not are_image_axes(axes, array.ndim):
         names = [entry["name"] for entry in entries]
         raise InputError(f"{path.name!r} has the axes {names}. Name them from t, c, z, y and x.")
     scale, shift = np.ones(array.ndim), np.zeros(array.ndim)
@@ -109,20 +112,13 @@ def _ome_header(path: Path, group: Any, array: Any) -> Header:
     # Converters give a flat image a Z axis with no unit.
     names = [names[-1] if array.shape[i] == 1 else name for i, name in zip(spatial, names, strict=True)]
     spacing, units = calibration(scale[spatial].tolist(), names)
+    own = _own_attributes(group)
+    sides = np.abs(scale[spatial]) if spacing is None else np.array(spacing)
+    affine = _placement("".join(axes[i] for i in spatial), sides, scale[spatial], shift[spatial], own)
     notes: tuple[str, ...] = ()
     if units is None and unit_named(names[-1]):
-        spacing, units, notes = None, unit_named(names[-1]), (NO_SLICE_DISTANCE,)
-    affine = None
-    own = _own_attributes(group)
-    if "affine_ras" in own:
-        affine = np.array(own["affine_ras"], float)
-        if not np.allclose(spacing_of(affine, len(spatial)), scale[spatial], rtol=1e-3, atol=0):
-            affine = None
-    if affine is None and spacing is not None and shift[spatial].any():
-        affine = np.diag([0.0, 0.0, float(len(spatial) == 2), 1.0])
-        for column, i in enumerate(spatial):
-            row = "XYZ".index(axes[i])
-            affine[row, column], affine[row, 3] = spacing[column], shift[i] * spacing[column] / scale[i]
+        units, notes = unit_named(names[-1]), (NO_SLICE_DISTANCE,)
+        spacing = None if affine is None else spacing
     return Header(
         format="OME-Zarr",
         shape=array.shape,
@@ -134,6 +130,22 @@ def _ome_header(path: Path, group: Any, array: Any) -> Header:
         rgb=bool(own.get("rgb")),
         notes=notes,
     )
+
+
+def _placement(axes: str, sides: Array, scale: Array, shift: Array, own: Any) -> Array | None:
+    """Return the affine, in the unit of `sides`: our own, while it agrees with the standard's scale."""
+    rows = ["XYZ".index(axis) for axis in axes]
+    origin = shift * sides / np.abs(scale)
+    if "affine_ras" in own:
+        affine = np.array(own["affine_ras"], float)
+        if np.allclose(spacing_of(affine, len(axes)), sides, rtol=1e-3, atol=0):
+            affine[rows, 3] = origin  # Another program may have moved the image.
+            return affine
+    if not shift.any():
+        return None
+    affine = np.diag([0.0, 0.0, float(len(axes) == 2), 1.0])
+    affine[rows, range(len(axes))], affine[rows, 3] = np.sign(scale) * sides, origin
+    return affine
 
 
 @dataclass(frozen=True)
@@ -156,10 +168,17 @@ class Level:
         return tuple(slice(None, None, step) for step in self.steps)
 
 
+def _sides(geometry: Geometry) -> Array:
+    ndim = len(geometry.shape)
+    return np.array(
+        geometry.spacing or spacing_of(np.eye(4) if geometry.affine is None else geometry.affine, ndim)
+    )
+
+
 def plan_pyramid(geometry: Geometry) -> list[Level]:
     """Return the levels, finest first. Each halves the finest axes, so voxels tend toward cubes."""
     geometry = reordered(geometry, "ZYX")
-    sides = np.array(geometry.spacing or [1.0] * len(geometry.shape))
+    sides = _sides(geometry)
     steps = np.ones(len(sides), int)
     levels: list[Level] = []
     while True:
@@ -212,8 +231,12 @@ def finish_pyramid(path: Path, geometry: Geometry, kind: str = "mask") -> None:
 def pyramid_metadata(geometry: Geometry, kind: str = "mask", has_channels: bool = False) -> dict[str, Any]:
     """Return the attributes of the group that holds the levels of `plan_pyramid`."""
     geometry = reordered(geometry, "ZYX")
-    sides = np.array(geometry.spacing or [1.0] * len(geometry.shape))
-    unit = {"unit": LONG_NAMES[str(geometry.units)]} if geometry.units in MILLIMETRES else {}
+    sides = _sides(geometry)
+    unit = (
+        {"unit": LONG_NAMES[str(geometry.units)]}
+        if geometry.spacing and geometry.units in MILLIMETRES
+        else {}
+    )
     axes = [{"name": "c", "type": "channel"}] * has_channels
     axes += [{"name": axis.lower(), "type": "space", **unit} for axis in geometry.axes]
     own: dict[str, Any] = {"rgb": True} if kind == "rgb" else {}

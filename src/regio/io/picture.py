@@ -11,8 +11,9 @@ from PIL import Image as Pillow
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .colour import is_grey, is_sideways, upright
-from .header import Block, Header, Key, Request, Stored, crop
+from .colour import is_grey, is_label_palette, is_sideways, upright
+from .header import DEFLATE_RATIO, Block, Header, Key, Request, Stored, check_length, crop
+from .jpeg import check_complete
 from .space import arranged
 
 # Used in place of Pillow.open, whose fixed size limit can only be lifted for the whole process.
@@ -47,6 +48,8 @@ class _Pixels:
 
             samples = imagecodecs.png_decode(self.path.read_bytes())
         else:
+            if self.decoder is JpegImagePlugin.JpegImageFile:
+                check_complete(self.path, self.path.read_bytes())
             with self.decoder(self.path) as picture:
                 picture.seek(frame)
                 samples = np.asarray(picture if picture.mode == self.mode else picture.convert(self.mode))
@@ -67,12 +70,13 @@ def open_image(path: Path, request: Request) -> Stored:
         grey, masked = Pillow.getmodebase(picture.mode) == "L", picture.has_transparency_data
         if deep:
             grey = start[_PNG_BIT_DEPTH + 1] in (0, 4)
-        keep_indices = False
+        check_length(path, *_least_bytes(name, picture, start))
+        keep_indices, colours = False, None
         if picture.mode == "P" and picture.palette is not None:
             layout, table = picture.palette.getdata()
             colours = np.frombuffer(bytes(table), np.uint8).reshape(-1, len(layout))[:, :3]
-            # Label images start their palette with black; paint programs put any colour first.
-            keep_indices = request.indices and not colours[0].any()
+            colours = colours[:, ::-1] if layout.startswith("BGR") else colours
+            keep_indices = request.indices or (request.role is not None and is_label_palette(colours))
             grey = keep_indices or is_grey(colours)
     if keep_indices:
         mode, masked = "P", False
@@ -82,7 +86,18 @@ def open_image(path: Path, request: Request) -> Stored:
     shape = (frames, *((width, height) if is_sideways(orientation) else (height, width)), channels)
     dtype = np.dtype(np.uint16 if deep else np.uint8)
     header = Header(format=name, shape=shape, axes="TYXC", dtype=dtype, rgb=not grey)
-    return Stored(header, _Pixels(path, decoder, mode, channels, orientation, frames), masked=masked)
+    pixels = _Pixels(path, decoder, mode, channels, orientation, frames)
+    return Stored(header, pixels, masked=masked, palette=None if keep_indices else colours)
+
+
+def _least_bytes(name: str, picture: ImageFile.ImageFile, start: bytes) -> tuple[float, int]:
+    """Return the fewest bytes that a picture's pixels take, and the most that its format compresses them."""
+    pixels = picture.width * picture.height
+    if name == "PNG":
+        return pixels * start[_PNG_BIT_DEPTH] / 8, DEFLATE_RATIO
+    if name == "JPEG":
+        return pixels, 8 * 8 * 8  # a bit for each block
+    return (pixels / 8 if name == "BMP" and not picture.info.get("compression") else 0), 1
 
 
 def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:

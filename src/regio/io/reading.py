@@ -11,28 +11,39 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array, Image
+from ..units import MILLIMETRES, unit_named
+from .axes import checked_axes, renamed, shown_axes
 from .formats import explained, open_stored
 from .header import NO_SLICE_DISTANCE, Block, Header, Key, PathLike, Request, Source, Stored
-from .limits import WORKING_BYTES, check_fits
-from .space import MILLIMETRES, spacing_of, unit_named
+from .limits import check_fits, working_bytes
+from .space import spacing_of
 
 
 def describe(
-    path: PathLike, *, series: int | str | None = None, spacing: Sequence[float] | None = None
+    path: PathLike,
+    *,
+    series: int | str | None = None,
+    axes: str | None = None,
+    frame: int | None = None,
+    channel: int | None = None,
+    spacing: Sequence[float] | None = None,
 ) -> Header:
-    """Return what a file says of itself, without decoding its pixels. It may be ambiguous or huge.
+    """Return what a file says of itself, without loading its pixels. It may be ambiguous or huge.
 
     Args:
         path: A file or folder.
         series: Which of several images to describe; by default the first.
+        axes: As for `read`.
+        frame: As for `read`. It decides only what unnamed axes are taken for; all frames are described.
+        channel: Likewise.
         spacing: As for `read`.
 
     Raises:
         InputError: If the file is missing, damaged or no image.
     """
-    request = Request(series, None if spacing is None else len(spacing))
-    header = _with_spacing(open_stored(Path(path).absolute(), request).header, spacing, None)
-    kept = [i for i, axis in enumerate(header.axes) if axis in "XYZ" or header.shape[i] > 1]
+    stored = _open(Path(path).absolute(), _request(series, axes, frame, channel, spacing))
+    header = _with_spacing(stored.header, spacing, None)
+    kept = shown_axes(header)
     return replace(
         header, shape=tuple(header.shape[i] for i in kept), axes="".join(header.axes[i] for i in kept)
     )
@@ -42,6 +53,7 @@ def read(
     path: PathLike,
     *,
     series: int | str | None = None,
+    axes: str | None = None,
     frame: int | None = None,
     channel: int | None = None,
     spacing: Sequence[float] | None = None,
@@ -53,7 +65,9 @@ def read(
     Args:
         path: PNG, JPEG, BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr or npy; or a folder of slices.
         series: Which of several images, counted from 0, or its name or DICOM UID.
-        frame: Which time point, counted from 0.
+        axes: What the file's axes are, where it does not say or is wrong: a letter for each axis that
+            `describe` lists, from ``X``, ``Y``, ``Z``, ``C`` for channels and ``T`` for frames.
+        frame: Which time point or page, counted from 0.
         channel: One channel to keep, counted from 0; by default all.
         spacing: Voxel size along each spatial axis of the array, in place of the file's.
         units: The unit of `spacing`, such as ``"um"``; by default the file's.
@@ -63,18 +77,34 @@ def read(
         InputError: If the file is missing, damaged or ambiguous.
         TooLargeError: If segmenting it would not fit in memory. Nothing has been allocated.
     """
-    request = Request(series, None if spacing is None else len(spacing), has_channels=channel is not None)
+    request = _request(series, axes, frame, channel, spacing)
     selection = select(Path(path).absolute(), request, frame, channel, spacing, units)
-    if not lazy:
-        image = selection.image(*selection.load(WORKING_BYTES))
-        # Float channels far above 1 have no known white, whatever the file calls them.
-        is_unscaled = image.rgb and image.array.dtype.kind == "f" and (image.array > 2).any()
-        return replace(image, rgb=False) if is_unscaled else image
-    try:
-        from .lazy import dask_arrays
-    except ModuleNotFoundError as error:
-        raise InputError("Reading in chunks needs Dask. Install regio[dask].") from error
-    return selection.image(*dask_arrays(selection))
+    if lazy:
+        return selection.lazy_image()
+    image = selection.image(*selection.load(to_segment=True))
+    # Float channels far above 1 have no known white, whatever the file calls them.
+    is_unscaled = image.rgb and image.array.dtype.kind == "f" and (image.array > 2).any()
+    return replace(image, rgb=False) if is_unscaled else image
+
+
+def _request(
+    series: int | str | None,
+    axes: str | None,
+    frame: int | None,
+    channel: int | None,
+    spacing: Sequence[float] | None,
+) -> Request:
+    if axes is None:
+        return Request(
+            series, None if spacing is None else len(spacing), channel is not None, frame is not None
+        )
+    axes = checked_axes(axes)
+    return Request(series, 2 + ("Z" in axes), "C" in axes, "T" in axes, axes)
+
+
+def _open(path: Path, request: Request) -> Stored:
+    stored = open_stored(path, request)
+    return stored if request.axes is None else renamed(path, stored, request.axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,13 +146,14 @@ class Selection:
             valid = valid[tuple(slice(None) if axis in "XYZ" else 0 for axis in header.axes)]
         return values, valid
 
-    def load(self, working_bytes: int) -> Block:
-        """Return everything, if memory holds it and `working_bytes` more per voxel."""
+    def load(self, to_segment: bool = False) -> Block:
+        """Return everything, if memory holds it, and the work on it if that is to follow."""
         header = self.stored.header
         channels = header.channels if "C" in self.axes else 1
         # A format that cannot be read in part holds all its frames for a moment.
         decoded = header.frames * header.channels if self.stored.chunks is None else channels
-        per_voxel = max(channels * header.dtype.itemsize + working_bytes, 2 * decoded * header.dtype.itemsize)
+        work = working_bytes(channels) if to_segment else 0
+        per_voxel = max(channels * header.dtype.itemsize + work, 2 * decoded * header.dtype.itemsize)
         check_fits(self.path, tuple(map(header.length, header.spatial_axes)), per_voxel)
         values, valid = self.fetch((slice(None),) * len(self.axes))
         if not values.flags.writeable or decoded > channels:
@@ -132,7 +163,8 @@ class Selection:
     def image(self, array: Array, valid: Array | None) -> Image:
         """Return the values together with what the file says of them."""
         stored, header = self.stored, self.stored.header
-        detail = stored.detail[self.fixed.get("T", 0)] if header.format == "DICOM" else stored.detail
+        frame = self.fixed.get("T", 0)
+        detail = stored.detail[frame] if header.format == "DICOM" and stored.detail else stored.detail
         return Image(
             array=array,
             axes=self.axes,
@@ -142,8 +174,16 @@ class Selection:
             affine=header.affine,
             valid=valid,
             rgb=header.rgb and "C" in self.axes,
-            source=Source(self.path.resolve(), header.format, stored.companions, header.notes, detail),
+            source=Source(self.path.resolve(), header.format, stored.companions, header.notes, detail, frame),
         )
+
+    def lazy_image(self) -> Image:
+        """Return the `image` in Dask arrays."""
+        try:
+            from .lazy import dask_arrays
+        except ModuleNotFoundError as error:
+            raise InputError("Reading in chunks needs Dask. Install regio[dask].") from error
+        return self.image(*dask_arrays(self))
 
 
 def select(
@@ -153,16 +193,14 @@ def select(
     channel: int | None = None,
     spacing: Sequence[float] | None = None,
     units: str | None = None,
-    *,
-    single: bool = False,
 ) -> Selection:
     """Open a file and settle what it leaves open, or say which option would.
 
-    With `single` the file is one to which no option applies, such as a mask.
+    No option applies to a file that has a `role`, such as a mask.
     """
-    stored = open_stored(path, request)
+    stored = _open(path, request)
     header = _with_spacing(stored.header, spacing, units)
-    if single and (len(header.series) > 1 or header.frames > 1):
+    if request.role and (len(header.series) > 1 or header.frames > 1):
         raise InputError(f"{path.name!r} holds several series or frames. Save the one to use by itself.")
     if len(header.series) > 1 and request.series is None:
         listing = "; ".join(f"{index}: {line}" for index, line in enumerate(header.series[:6]))
@@ -180,8 +218,9 @@ def select(
         raise InputError(f"{path.name!r} is empty: its shape is {header.shape}. Export it again.")
     if header.frames > 1 and frame is None:
         raise InputError(
-            f"{path.name!r} is a time series of {header.frames} frames. Choose one with --frame N "
-            f"(0 to {header.frames - 1}), or each in turn with --frame all."
+            f"{path.name!r} holds {header.frames} frames, such as time points or pages. Choose one with "
+            f"--frame N (0 to {header.frames - 1}), or each in turn with --frame all. If they are slices or "
+            "channels, say so with --axes."
         )
     fixed = {"T": _checked_index(frame or 0, header.frames, "frame", path)}
     if channel is not None or header.channels == 1:

@@ -1,4 +1,4 @@
-"""Length units, axis orders and affines, as the formats differ in them."""
+"""Voxel sizes, axis orders and affines, as the formats differ in them."""
 
 from __future__ import annotations
 
@@ -8,32 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..image import Array, Geometry
+from ..units import MILLIMETRES, unit_named
 
 SWAP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-MILLIMETRES = {"pm": 1e-9, "angstrom": 1e-7, "nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
-LONG_NAMES = {
-    "pm": "picometer",
-    "angstrom": "angstrom",
-    "nm": "nanometer",
-    "um": "micrometer",
-    "mm": "millimeter",
-    "cm": "centimeter",
-    "m": "meter",
-}
-_SPELLINGS = {long: short for short, long in LONG_NAMES.items()} | {
-    "micron": "um",
-    "\u00b5m": "um",
-    "\u03bcm": "um",
-    "\\u00b5m": "um",  # ImageJ writes the escape itself.
-    "\u00e5": "angstrom",
-    "\\u00c5": "angstrom",
-}
-
-
-def unit_named(name: object) -> str | None:
-    """Return the short name of a metric length, or None for anything else, inches and pixels too."""
-    text = str(name).strip().lower().replace("metre", "meter")
-    return text if text in MILLIMETRES else _SPELLINGS.get(text.removesuffix("s"))
 
 
 def calibration(
@@ -52,12 +29,20 @@ def calibration(
 
 def in_units(geometry: Geometry, units: str) -> Geometry:
     """Return the same grid measured in another unit. One with no unit stays as it is."""
-    if geometry.units is None or geometry.units == units:
+    if (own := unit_named(geometry.units)) is None:
         return geometry
-    factor = MILLIMETRES[geometry.units] / MILLIMETRES[units]
+    factor = MILLIMETRES[own] / MILLIMETRES[units]
     spacing = geometry.spacing and tuple(side * factor for side in geometry.spacing)
     affine = None if geometry.affine is None else np.diag([factor, factor, factor, 1]) @ geometry.affine
     return replace(geometry, spacing=spacing, units=units, affine=affine)
+
+
+def as_viewers_place(geometry: Geometry) -> Geometry:
+    """Return a grid in the unit that ITK and 3D Slicer give its source, for formats whose unit they ignore.
+
+    They convert a NIfTI file to millimetres, and take the numbers in any other file as they are.
+    """
+    return in_units(geometry, "mm") if getattr(geometry.source, "format", None) == "NIfTI" else geometry
 
 
 def reordered(geometry: Geometry, order: str) -> Geometry:

@@ -48,10 +48,10 @@ def seeds_from_painting(name: str, values: Array, valid: Array | None, image: Im
     colours = painting[painted].astype(np.float32)
     under = None if canvas is None else np.broadcast_to(canvas, painting.shape)[painted].astype(np.float32)
     shades = _find_shades(colours, under, painted, reach=3 if lossy else 2)
-    roles = _roles(name, shades)
+    sides = roles(name, shades)
     misfits = np.array([_misfit(colours, under, shade) for shade in shades])
     seeds = np.zeros(painted.shape, np.uint8)
-    seeds[painted] = np.where(misfits.min(axis=0) <= _DIFFERENT, np.array(roles)[misfits.argmin(axis=0)], 0)
+    seeds[painted] = np.where(misfits.min(axis=0) <= _DIFFERENT, np.array(sides)[misfits.argmin(axis=0)], 0)
     return _without_fringes(seeds) if lossy else seeds
 
 
@@ -127,7 +127,7 @@ def _find_shades(colours: Array, under: Array | None, painted: Array, reach: int
     return shades
 
 
-def _roles(name: str, shades: list[Array]) -> list[int]:
+def roles(name: str, shades: list[Array]) -> list[int]:
     """Return 1 for each shade of the object's colour and 2 for each of the background's."""
     paints: list[tuple[str, float]] = []
     paint_of = []

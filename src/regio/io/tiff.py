@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-import os
 import struct
-import weakref
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from ..errors import InputError
 from ..image import Array, Geometry
-from .colour import inverted, is_grey, is_sideways, rgb_from_ink, upright
+from .colour import inverted, is_grey, is_label_palette, is_sideways, rgb_from_ink, upright
 from .header import (
+    DEFLATE_RATIO,
     Block,
     Header,
     Key,
@@ -30,60 +29,37 @@ from .header import (
     whole_channels,
 )
 from .space import arranged
+from .tiff_axes import named_axes
+from .tiff_calibration import calibration_table
 from .tiff_metadata import imagej_options, ome_options, read_geometry
+from .tiff_samples import Samples, segment_shape
 
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")
 _JPEG = (6, 7, 33003, 33005, 34892)  # tifffile returns their YCbCr as RGB.
-_IMAGEJ_BLENDS = 7  # The most channels that it shows together.
+_SAMPLE_SIDE = 1024
+_MOST_COMPRESSION: dict[int, int] = {
+    COMPRESSION.NONE: 1,
+    COMPRESSION.PACKBITS: 64,
+    COMPRESSION.LZW: 4096,
+    COMPRESSION.ADOBE_DEFLATE: DEFLATE_RATIO,
+    COMPRESSION.DEFLATE: DEFLATE_RATIO,
+}
+_IMAGEJ_SIDES = 1e-5, 1e5  # It keeps a voxel size as a ratio of 32-bit integers.
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
-
-
-@dataclass(frozen=True, eq=False)
-class _Samples:
-    """Reads part of a series as it is stored."""
-
-    path: Path
-    index: int
-    flags: dict[str, Any]
-    shape: tuple[int, ...]
-    raw: tuple[int, np.dtype[Any]] | None
-    _opened: dict[int, Any] = field(default_factory=dict)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Samples, (self.path, self.index, self.flags, self.shape, self.raw)
-
-    def __getitem__(self, key: Key) -> Array:
-        if self.raw is not None:
-            offset, dtype = self.raw
-            return np.array(np.memmap(self.path, dtype, "r", offset, self.shape)[key])
-        if all(len(range(n)[part]) == n for n, part in zip(self.shape, key, strict=True)):
-            with tifffile.TiffFile(self.path, **self.flags) as tiff:
-                return tiff.series[self.index].asarray().reshape(self.shape)
-        return self._as_zarr()[key]
-
-    def _as_zarr(self) -> Any:
-        """Keep the file open, as listing a long stack's pages is slow; a forked child needs its own."""
-        if os.getpid() not in self._opened:
-            import zarr
-
-            tiff = tifffile.TiffFile(self.path, **self.flags)
-            weakref.finalize(self, tiff.close)
-            store = tiff.series[self.index].aszarr(level=0)
-            self._opened[os.getpid()] = zarr.open_array(store, mode="r")
-        return self._opened[os.getpid()]
 
 
 @dataclass(frozen=True, eq=False)
 class _Pixels:
     """Turns samples into values. `axes` names the stored axes, with ``-`` for those that are dropped."""
 
-    samples: _Samples
+    samples: Samples
     axes: str
     photometric: int
     bits: int
     alpha: int | None
     channels: int
     palette: Array | None
+    table: Array | None
     orientation: int
     padding: float | None
 
@@ -122,6 +98,8 @@ class _Pixels:
             samples = rgb_from_ink(samples)
         elif self.photometric == PHOTOMETRIC.MINISWHITE:
             samples = inverted(samples, self.bits)
+        elif self.table is not None:
+            samples = self.table[samples]
         return np.moveaxis(samples[..., : self.channels], -1, where), valid
 
 
@@ -148,8 +126,12 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
     series = tiff.series[index]
     page = series.keyframe
     companions = _check_pixels(path, tiff, series)
-    axes = _named_axes(path, tiff, series, request)
+    axes, notes = named_axes(path, tiff, series, request)
     lengths = dict(zip(axes, series.shape, strict=True))
+    raw = None
+    if series.dataoffset is not None and page.is_final and not companions:
+        raw = (series.dataoffset, series.dtype.newbyteorder(tiff.byteorder))
+    samples = Samples(path, index, flags, series.shape, raw)
 
     photometric = page.photometric
     if photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG:
@@ -159,26 +141,37 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
         raise InputError(f"{path.name!r} has the colour space {space}. Save it as RGB or grey.")
     base = page.samplesperpixel - len(page.extrasamples)
     alpha = next((base + i for i, meaning in enumerate(page.extrasamples) if meaning in (1, 2)), None)
+    if alpha is not None and request.role is None and not _is_alpha(page, samples, axes, alpha):
+        alpha, notes = (
+            None,
+            (*notes, f"Channel {alpha} is tagged as transparency, but holds an image and is read as one."),
+        )
     rgb = photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.SEPARATED) and page.samplesperpixel >= 3
     channels = alpha or lengths.get("C", 1)
     if photometric == PHOTOMETRIC.SEPARATED:
         channels = 3
-    palette = None
+    palette, colours = None, None
     # In microscopy a palette only tints the display: the indices are the measurement.
-    if photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
-        palette = _palette(page.colormap, request)
-    if palette is not None:
+    if photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome or request.indices):
+        colours = _colours(page.colormap)
+        if request.role is not None and is_label_palette(colours):
+            colours = None
+    if colours is not None:
+        palette = colours[:, :1] if is_grey(colours) else colours
         channels, rgb = palette.shape[1], palette.shape[1] == 3
     orientation = int(page.tags.valueof("Orientation", 1)) if axes in ("YX", "YXC") else 1
 
-    dtype = series.dtype.newbyteorder("=")
-    raw = None
-    if series.dataoffset is not None and page.is_final and not companions:
-        raw = (series.dataoffset, series.dtype.newbyteorder(tiff.byteorder))
-    samples = _Samples(path, index, flags, series.shape, raw)
+    table = None
+    if tiff.is_imagej:
+        # ImageJ saves an inverting LUT as MinIsWhite, and measures the values as they are.
+        photometric = PHOTOMETRIC.MINISBLACK if photometric == PHOTOMETRIC.MINISWHITE else photometric
+        table = None if rgb else calibration_table(path, tiff.imagej_metadata or {}, page)
+    dtype = next(
+        (values.dtype for values in (palette, table) if values is not None), series.dtype.newbyteorder("=")
+    )
     padding = page.nodata if "GDAL_NODATA" in page.tags else None
     pixels = _Pixels(
-        samples, axes, photometric, page.bitspersample, alpha, channels, palette, orientation, padding
+        samples, axes, photometric, page.bitspersample, alpha, channels, palette, table, orientation, padding
     )
     lengths["C"] = channels
     spatial = "".join(axis for axis in axes if axis in "XYZ")
@@ -186,14 +179,12 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
         format="OME-TIFF" if tiff.is_ome else "ImageJ TIFF" if tiff.is_imagej else "TIFF",
         shape=tuple(lengths[axis] for axis in pixels.value_axes),
         axes=pixels.value_axes,
-        dtype=dtype if palette is None else palette.dtype,
+        dtype=dtype,
         rgb=rgb and channels == 3,
         series=tuple(_summary(tiff.series[i]) for i in images) if len(images) > 1 else (),
         **read_geometry(tiff, index, spatial),
     )
-    if tiff.is_imagej and header.axes == "CYX" and channels > _IMAGEJ_BLENDS:
-        note = f"The file has {channels} channels. If they are slices, pass --spacing with three numbers."
-        header = replace(header, notes=(note,))
+    header = replace(header, notes=header.notes + notes)
     if is_sideways(orientation):
         shape = (lengths["X"], lengths["Y"], channels)
         header = replace(header, shape=shape, spacing=header.spacing and header.spacing[::-1])
@@ -201,7 +192,7 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
     if raw is not None:
         unit["Y"] = 1
     chunks = tuple(unit.get(axis, 1) for axis in header.axes) if orientation == 1 else None
-    return Stored(header, pixels, chunks, pixels.masked, companions)
+    return Stored(header, pixels, chunks, pixels.masked, companions, palette=colours)
 
 
 def _is_side_picture(series: tifffile.TiffPageSeries) -> bool:
@@ -214,36 +205,30 @@ def _summary(series: tifffile.TiffPageSeries) -> str:
     return f"{series.name!r}, {size}" if series.name else size
 
 
-def _named_axes(
-    path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, request: Request
-) -> str:
-    """Return one of ``TZCYX`` for each of tifffile's axes, or ``-`` for a spare one of length 1."""
-    axes = [a if n > 1 or a in "YX" else "-" for a, n in zip(series.axes, series.shape, strict=True)]
-    if "S" in axes:
-        axes = ["C" if axis == "S" else "Q" if axis == "C" else axis for axis in axes]
-    # Slices often pass for channels or time in ImageJ files. A distance between them gives them away.
-    if tiff.is_imagej and series.axes.rstrip("S") in ("CYX", "TYX"):
-        many_channels = series.axes[0] == "C" and series.shape[0] > _IMAGEJ_BLENDS
-        if request.ndim == 3 or (many_channels and "spacing" in (tiff.imagej_metadata or {})):
-            axes[0] = "Z"
-    # Unnamed axes are slices, then frames, from the inside out; named ones (angle, lifetime) are frames.
-    for position in reversed(range(len(axes))):
-        if axes[position] not in "TZCYX-":
-            order = "ZTC" if series.axes[position] in "QI" else "TC"
-            free = [axis for axis in order if axis not in axes]
-            if not free:
-                raise InputError(f"{path.name!r} has too many axes ({series.axes}). Save one volume of it.")
-            axes[position] = free[0]
-    return "".join(axes)
+def _is_alpha(page: tifffile.TiffPage, samples: Samples, axes: str, position: int) -> bool:
+    """Tell alpha, which is opaque wherever there is a picture, from a channel that is only tagged as alpha.
+
+    tifffile tags any fourth channel so, and few programs mean it in more than 8 bits.
+    """
+    if page.dtype == np.uint8 and not page.software.startswith("tifffile"):
+        return True
+    sides = [
+        {"Y": _SAMPLE_SIDE, "X": _SAMPLE_SIDE, "C": n}.get(axis, 1)
+        for axis, n in zip(axes, samples.shape, strict=True)
+    ]
+    starts = [max(n - side, 0) // 2 for n, side in zip(samples.shape, sides, strict=True)]
+    middle = samples[tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))]
+    shown = middle.take(position, axes.index("C"))
+    shown = shown[shown > 0]
+    if not shown.size:
+        return not middle.any()
+    top = shown.max()
+    return bool((top >= 127 or (top == 1 and shown.dtype.kind in "fb")) and (shown == top).mean() > 0.25)
 
 
-def _palette(colormap: Array, request: Request) -> Array | None:
-    """Return 8-bit colours, one column if they are grey; or None where the indices are wanted."""
+def _colours(colormap: Array) -> Array:
     table = colormap.T
-    table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
-    if request.indices and not table[0].any():
-        return None
-    return table[:, :1] if is_grey(table) else table
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
 
 
 def _check_page_list(path: Path, tiff: tifffile.TiffFile) -> None:
@@ -264,6 +249,7 @@ def _check_pixels(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPage
     promised = (tiff.imagej_metadata or {}).get("images", 1) if not tiff.is_ome else 1
     if planes < promised and len(tiff.series) == 1:
         raise damaged(path, f"it holds {planes} of {promised} planes")
+    _check_size(path, series.keyframe)
     if series.dataoffset is not None and not series.is_multifile:
         if series.dataoffset + series.nbytes > tiff.filehandle.size:
             raise damaged(path, "its pixels end early")
@@ -279,6 +265,19 @@ def _check_pixels(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPage
     return tuple(sorted(files - {path.resolve()}))
 
 
+def _check_size(path: Path, page: tifffile.TiffPage) -> None:
+    """Refuse a width or height that the page's strips or tiles cannot fill."""
+    segments = math.prod(
+        math.ceil(n / side) for n, side in zip(page.shaped, segment_shape(page), strict=True)
+    )
+    ratio = _MOST_COMPRESSION.get(page.compression)
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else 1
+    is_dense = all(page.databytecounts) and not page.is_subsampled
+    is_short = ratio and is_dense and page.size * bits / 8 > ratio * page.parent.filehandle.size
+    if is_short or (len(page.dataoffsets) < segments and not page.is_contiguous):
+        raise damaged(path, f"it holds too few pixels for its size of {page.imagelength} x {page.imagewidth}")
+
+
 def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
     """Write an ImageJ TIFF; or OME, if the name asks for it or ImageJ cannot hold the data."""
     array, geometry = arranged(array, geometry, "ZYX")
@@ -292,6 +291,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     big = array.nbytes > _CLASSIC_TIFF_BYTES
     suits_imagej = kind != "rgba" and array.dtype.char in ("B" if colour else "BHf") and not big
     suits_imagej &= array.shape[-1] > 1  # tifffile would take that width for a count of samples.
+    suits_imagej &= all(_IMAGEJ_SIDES[0] < side < _IMAGEJ_SIDES[1] for side in geometry.spacing or ())
     wants_ome = path.stem.lower().endswith(".ome") or not suits_imagej
     tifffile.imwrite(
         path,
@@ -299,6 +299,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         photometric="rgb" if colour else "minisblack",
         extrasamples=["unassalpha"] if kind == "rgba" else None,
         compression="zlib",
+        software="regio",
         bigtiff=big,
         **(ome_options if wants_ome else imagej_options)(geometry, axes),
     )

@@ -1,47 +1,42 @@
-"""Voxel size and position in the TIFF dialects of ImageJ and OME."""
+"""Voxel size and position in the TIFF dialects of ImageJ, OME, Micro-Manager and slide scanners."""
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
 from ..image import Array, Geometry
+from ..units import unit_named
 from .header import NO_SLICE_DISTANCE
-from .space import calibration, spacing_of, unit_named
+from .space import calibration, spacing_of
 
 _AFFINE = "affine_ras"  # Neither dialect has a place for direction and origin, so they go in as text.
 _OME_UNITS = {"um": "\u00b5m", "angstrom": "\u00c5"}
 _MICRONS_PER_RESOLUTION_UNIT = {2: 25400.0, 3: 10000.0, 4: 1000.0, 5: 1.0}
 _FINEST_PRINT_MICRONS = 2.0  # No scanner or printer reaches 12,700 dpi; microscopes do.
+_MICRONS: dict[str, object] = dict.fromkeys("XYZ", "um")
+
+_Sizes: TypeAlias = tuple[dict[str, float], dict[str, object], str]
+"""The voxel's side and its unit along each axis, and our own text of the affine."""
 
 
 def read_geometry(tiff: tifffile.TiffFile, index: int, axes: str) -> dict[str, Any]:
     """Return the `Header` fields that place series `index`, whose spatial axes are `axes`."""
-    page, kind = tiff.series[index].keyframe, tiff.series[index].kind
-    sizes: dict[str, float | None] = {}
-    units: dict[str, object] = {}
-    placement = ""
-    per_x, per_y = page.resolution
-    if kind == "ome":
-        image = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image")[index]
-        pixels = image.findall("{*}Pixels")[0]
-        sizes = {axis: float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XYZ"}
-        units = {axis: pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "XYZ"}
-        name, _, text = image.findtext("{*}Description", "").partition("=")
-        placement = text if name == _AFFINE else ""
-    elif imagej := tiff.imagej_metadata:
-        unit = imagej.get("unit", "cm" if page.resolutionunit == 3 else None)
-        if per_x and per_y and unit not in (None, "inch", "inches"):
-            sizes = {"X": 1 / per_x, "Y": 1 / per_y, "Z": imagej.get("spacing", 1.0)}
-            units = {"X": unit, "Y": imagej.get("yunit", unit), "Z": imagej.get("zunit", unit)}
-        placement = imagej.get(_AFFINE, "")
-    elif per_x and per_y and "ResolutionUnit" in page.tags:
-        microns = _MICRONS_PER_RESOLUTION_UNIT.get(page.resolutionunit, np.inf)
-        if microns / per_x < _FINEST_PRINT_MICRONS:
-            sizes, units = {"X": microns / per_x, "Y": microns / per_y}, {"X": "um", "Y": "um"}
+    page = tiff.series[index].keyframe
+    if tiff.series[index].kind == "ome":
+        sizes, units, placement = _ome_sizes(tiff, index)
+    elif acquired := _micromanager_sizes(tiff, page):
+        sizes, units, placement = acquired, _MICRONS, ""
+    elif tiff.is_ome and tiff.series[index].kind == "mmstack":
+        sizes, units, placement = _ome_sizes(tiff, 0)
+    elif tiff.is_imagej:
+        sizes, units, placement = _imagej_sizes(tiff.imagej_metadata or {}, page)
+    else:
+        sizes, units, placement = _slide_sizes(page), _MICRONS, ""
     spacing, unit = calibration([sizes.get(axis) for axis in axes], [units.get(axis) for axis in axes])
     fields: dict[str, Any] = {"spacing": spacing, "units": unit}
     if "Z" in axes and sizes.get("X") and not sizes.get("Z"):
@@ -53,6 +48,55 @@ def read_geometry(tiff: tifffile.TiffFile, index: int, axes: str) -> dict[str, A
         if spacing is None or np.allclose(spacing_of(affine, len(axes)), spacing, rtol=1e-3, atol=0):
             fields["affine"] = affine
     return fields
+
+
+def _ome_sizes(tiff: tifffile.TiffFile, index: int) -> _Sizes:
+    images = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image")
+    if not images:  # Another file of the set has the metadata.
+        return {}, {}, ""
+    pixels = images[index].findall("{*}Pixels")[0]
+    name, _, text = images[index].findtext("{*}Description", "").partition("=")
+    return (
+        {axis: float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XYZ"},
+        {axis: pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "XYZ"},
+        text if name == _AFFINE else "",
+    )
+
+
+def _micromanager_sizes(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> dict[str, float]:
+    """Return microns, which are 0 if the microscope was not calibrated; nothing for other files."""
+    plane = page.tags.valueof("MicroManagerMetadata")
+    if not (isinstance(plane, dict) and "PixelSizeUm" in plane):
+        return {}
+    step = (tiff.micromanager_metadata or {}).get("Summary", {}).get("z-step_um")
+    if not step and tiff.is_ome:
+        step = _ome_sizes(tiff, 0)[0].get("Z")
+    return {"X": float(plane["PixelSizeUm"]), "Y": float(plane["PixelSizeUm"]), "Z": float(step or 0)}
+
+
+def _imagej_sizes(metadata: dict[str, Any], page: tifffile.TiffPage) -> _Sizes:
+    per_x, per_y = page.resolution
+    is_per_cm = page.resolutionunit == 3
+    unit = metadata.get("unit", "cm" if is_per_cm else None)
+    if not (per_x and per_y) or unit in (None, "inch", "inches"):
+        return {}, {}, metadata.get(_AFFINE, "")
+    length = 1e4 if is_per_cm and unit_named(unit) == "um" else 1.0  # as Micro-Manager writes it
+    return (
+        {"X": length / per_x, "Y": length / per_y, "Z": metadata.get("spacing", 1.0)},
+        {"X": unit, "Y": metadata.get("yunit", unit), "Z": metadata.get("zunit", unit)},
+        metadata.get(_AFFINE, ""),
+    )
+
+
+def _slide_sizes(page: tifffile.TiffPage) -> dict[str, float]:
+    """Return microns from Aperio's description, or from a resolution too fine for print."""
+    if stated := page.is_svs and re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description):
+        return dict.fromkeys("XY", float(stated[1].replace(",", ".")))
+    per_x, per_y = page.resolution
+    microns = _MICRONS_PER_RESOLUTION_UNIT.get(page.resolutionunit, np.inf)
+    if per_x and per_y and "ResolutionUnit" in page.tags and microns / per_x < _FINEST_PRINT_MICRONS:
+        return {"X": microns / per_x, "Y": microns / per_y}
+    return {}
 
 
 def imagej_options(geometry: Geometry, axes: str) -> dict[str, Any]:

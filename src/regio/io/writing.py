@@ -11,10 +11,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ..errors import InputError
-from ..image import Array, Geometry, Image
+from ..image import Array, Geometry, Image, geometry_of
+from ..units import unit_named
 from .header import PathLike, Source
 from .output import atomic, check_target
-from .space import unit_named
 from .suffixes import WRITERS, names_zarr, suffix_of
 
 Kind: TypeAlias = Literal["mask", "labels", "membership", "rgba", "rgb", "image"]
@@ -33,6 +33,7 @@ def check_writable(path: PathLike, geometry: Geometry | None = None, kind: Kind 
         InputError: If the format cannot hold the result, or the place is not safe to write.
     """
     name, module = Path(path).name, _module_for(Path(path))
+    geometry = geometry_of(geometry)
     check_target(path, geometry)
     if kind == "rgba" and module not in ("picture", "tiff", "npy"):
         raise InputError(f"{name!r} cannot hold transparency. Write .png or .tif.")
@@ -69,6 +70,7 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
     Raises:
         InputError: If the format cannot hold the data, the place is not safe, or the disk is full.
     """
+    geometry = geometry_of(geometry)
     in_chunks = _module_for(Path(path)) == "ome_zarr"
     if isinstance(data, Image):
         array, geometry = _on_host(data.array, in_chunks), geometry or data.geometry

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 from ..errors import InputError
 from ..recipes import Recipe, number, one_of
-
-MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
+from ..units import MILLIMETRES as MILLIMETRES
+from ..units import unit_named
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,12 @@ def _checked_size(name: str, size: Any) -> float | str:
 
 def _millimetres(size: str) -> float:
     found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\w+)\s*", size)
-    if not found or found[2] not in MILLIMETRES or not float(found[1]):
+    if not found or not (unit := unit_named(found[2])) or not float(found[1]):
         raise InputError(
             f"The window {size!r} is not understood. Give a number of voxels, a length such as '2mm' or "
             "'15um', or 'adaptive'."
         )
-    return float(found[1]) * MILLIMETRES[found[2]]
+    return float(found[1]) * MILLIMETRES[unit]
 
 
 def in_voxels(size: float | str, millimetres: float | None) -> float:

@@ -1,0 +1,29 @@
+"""Lengths, by the names that files and users give them."""
+
+from __future__ import annotations
+
+MILLIMETRES = {"pm": 1e-9, "angstrom": 1e-7, "nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
+LONG_NAMES = {
+    "pm": "picometer",
+    "angstrom": "angstrom",
+    "nm": "nanometer",
+    "um": "micrometer",
+    "mm": "millimeter",
+    "cm": "centimeter",
+    "m": "meter",
+}
+_SPELLINGS = {long: short for short, long in LONG_NAMES.items()} | {
+    "micron": "um",
+    "\u00b5m": "um",
+    "\u03bcm": "um",
+    "\\u00b5m": "um",  # ImageJ writes the escape itself.
+    "\u00e5": "angstrom",
+    "\u00e5ngstr\u00f6m": "angstrom",
+    "\\u00c5": "angstrom",
+}
+
+
+def unit_named(name: object) -> str | None:
+    """Return the short name of a metric length, or None for anything else, inches and pixels too."""
+    text = str(name).strip().lower().replace("metre", "meter")
+    return text if text in MILLIMETRES else _SPELLINGS.get(text.removesuffix("s"))
