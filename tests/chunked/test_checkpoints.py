@@ -1,5 +1,8 @@
 """A checkpoint resumes the same call, and serves no other."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import zarr
@@ -71,3 +74,15 @@ def test_other_work_is_discarded_only_on_request(lazy, checkpoint):
     with dask.config.set({"regio.discard-other-work": True}):
         segment(lazy(OTHER, 200))
     assert len(list(checkpoint.glob("work-*"))) == 1 and (checkpoint / "mine").exists()
+
+
+def test_another_process_finds_the_same_work(tmp_path):
+    np.save(tmp_path / "scan.npy", IMAGE)
+    script = (
+        "import dask, regio; dask.config.set({'regio.checkpoint': 'kept'});"
+        "scan = regio.read('scan.npy', lazy=True); model = regio.Parzen(window='adaptive');"
+        "regio.iterate(scan, roi=scan.array > -9, box=(slice(9, 300), slice(9, 300)), model=model)"
+    )
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("kept/work-*"))) == 1

@@ -145,3 +145,13 @@ def test_the_whole_process_keeps_under_the_limit():
     run = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True)
     assert 1024 * int(run.stdout.split()[-1]) < 550e6
     assert dice(stored("out.zarr") > 0, np.tile(noisy(SHAPE)[1], (5, 5, 1))) > 0.99
+
+
+def test_prompts_and_nested_outputs_are_as_in_memory():
+    seeds = np.zeros(SHAPE, np.uint16)
+    seeds[19, 28, 125:129] = 65535
+    np.save("seeds.npy", seeds)
+    assert main(f"{COMMAND} --seeds seeds.npy --labels out.zarr/labels/parts".split()) == 0
+    assert dice(stored("out.zarr") > 0, regio.segment(IMAGE, seeds=seeds > 0, model=Gaussian()).mask) > 0.99
+    np.testing.assert_array_equal(stored("out.zarr/labels/parts"), stored("out.zarr"))
+    assert not list(Path().glob(".regio*"))

@@ -36,6 +36,7 @@ _MALFORMED_NAMES = (
     "HeaderDataError",
     "InvalidDicomError",
     "BytesLengthException",
+    "DecodeError",
 )
 _SHORT = re.compile(
     "truncat|corrupt|damaged|less than expected|greater than file size|EOF|end of file|failed to read|"

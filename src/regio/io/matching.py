@@ -82,7 +82,7 @@ def _as_part(name: str, found: Geometry, wanted: Geometry, is_segmentation: bool
     sides, grid = (np.array((*geometry.shape, 1)[:3]) for geometry in (found, wanted))
     source: Array = found.affine
     target: Array = wanted.affine
-    to_grid = np.linalg.solve(target, source)[:3]
+    to_grid = np.linalg.pinv(target[:3, :3]) @ (source[:3] - np.outer(target[:3, 3], [0, 0, 0, 1]))
     to_grid[:, :3] *= sides > 1
     whole = np.rint(to_grid).astype(int)
     corners = np.array([(*corner, 1) for corner in product(*((0, n - 1) for n in sides))]).T
