@@ -25,6 +25,8 @@ TASKS = {
     "docs": ("[docs]", [["mkdocs", "build", "--strict"]]),
     "speed": ("[bench]", [["benchmarks.speed"]]),
     "accuracy": ("[bench]", [["benchmarks.accuracy"]]),
+    "prompts": ("[bench]", [["benchmarks.prompts"]]),
+    "fit": ("", [["fitting"]]),
     # The two ends of the declared ranges, each in a new environment of the Python that starts it.
     "oldest": (f"[{','.join(FILE_EXTRAS)}]", [["pytest", *FILE_TESTS]]),
     "newest": (f"[{','.join(FILE_EXTRAS)}]", [["pytest", *FILE_TESTS]]),

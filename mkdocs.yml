@@ -1,5 +1,5 @@
 site_name: regio
-site_description: Separate an object from its background in 2D and 3D images, with no training data
+site_description: Separate an object from its background in 2D and 3D images, with no training data of your own
 
 theme:
   name: material

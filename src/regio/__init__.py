@@ -1,4 +1,4 @@
-"""Separate an object from its background in 2D and 3D images, with no training data."""
+"""Separate an object from its background in 2D and 3D images, with no training data of your own."""
 
 import lazy_loader
 

@@ -14,7 +14,7 @@ from .compute.arrays import load_cupy
 from .errors import InputError
 from .features import KINDS, build_features, natural_kind
 from .image import Array, Image
-from .inputs import Layout, as_image, channels_first, is_lazy, valid_voxels
+from .inputs import Layout, as_image, channels_first, checked_roi, is_lazy, valid_voxels
 from .job import Job, placed
 from .models import Adaptive, Gaussian, Model
 from .models.gaussian import LocalGaussian
@@ -32,6 +32,7 @@ def segment(
     init: Array | Result | None = None,
     roi: Array | Result | None = None,
     foreground: str = "auto",
+    objects: str = "auto",
     model: Any = "auto",
     solver: Any = None,
     smoothness: float | str = "auto",
@@ -56,23 +57,26 @@ def segment(
     Args:
         image: A 2D or 3D NumPy, CuPy or Dask array with any number of channels, or what `read` returns.
         box: A slice for each spatial axis. All outside is background.
-        seeds: Labels: 0 unknown, 1 object, 2 background. They are honoured exactly.
+        seeds: Labels: 0 unknown, 1 object, 2 background. They are honoured exactly, but for object seeds
+            that stray from the intensity range, which are left out.
         init: A mask or membership to start from; the object is the region that grows from it. An
             earlier result also brings its box, roi and settings, where these arguments are left alone.
         roi: Voxels outside it, like NaN voxels, enter no statistic and are never object.
         foreground: ``"bright"`` or ``"dark"``. With no prompt, auto is the region that holds less of
-            the border. Where a prompt shows one object, the prompt decides.
+            the border. With a prompt it is one more cue, which the prompt can outweigh.
+        objects: A hint: ``"thin"``, ``"small"`` or ``"large"``. With one of the first two, a box means
+            all such things in it, and seeds mean those that they lie on.
         model: ``"auto"``, a `Gaussian` or a `Parzen`.
         solver: ``"primal-dual"`` (the default), ``"split"``, ``"level-set"``, or a `PrimalDual`,
             `Split` or `LevelSet`.
         smoothness: The weight of boundary area, in faces of the finest voxel side, against r / std(r).
         edges: None, or an array that weighs the boundary.
-        prior: None, or an array added to r; negative favours the object. Auto comes from the prompts.
+        prior: None, or an array added to r; negative favours the object.
         features: ``"raw"``, ``"standardised"``, ``"lab"`` or ``"lab+texture"``.
         search: Where the loop starts and on which grids it runs, as `Result.settings` records it.
         intensity_range: The lowest and highest value that the object may have, on a grey image.
         connected: Keep only the parts that touch the object seeds, or else `init`. Auto does so when
-            seeds are the only prompt.
+            seeds are the only prompt. With False, seeds ask for all that is like what they lie on.
         fill_holes: Fill the background that the object encloses. Off by default.
         min_size: Drop parts of fewer voxels. Off by default.
         spacing: The voxel's size along each spatial axis. Only the ratios affect the mask.
@@ -221,7 +225,7 @@ def labelled_samples(
     checked = as_image(image, channel_axis, spacing)
     xp, layout = namespace(checked.array), Layout(checked.geometry.shape)
     values = channels_first(checked, xp)
-    valid = valid_voxels(checked, values, None if roi is None else layout.array(roi, "roi", xp) > 0)
+    valid = valid_voxels(checked, values, None if roi is None else checked_roi(layout.array(roi, "roi", xp)))
     side = layout.array(membership, "membership", xp)
     side = (side if side.dtype.kind == "f" else side > 0).astype(np.float32)
     present = side if valid is None else side[valid]

@@ -27,6 +27,14 @@ def natural_kind(channels: int, rgb: bool) -> str:
     return "lab" if rgb else "raw" if channels == 1 else "standardised"
 
 
+def check_colour(values: Array, kind: str, rgb: bool) -> None:
+    """Refuse a kind of features in CIELAB, unless the values are RGB or could be."""
+    if not rgb and not (
+        len(values) == 3 and values.dtype.kind == "f" and not (abs(values - 0.5) > 0.5).any()
+    ):
+        raise InputError(f"The features {kind!r} need an RGB image. Use 'auto' or 'raw' for this one.")
+
+
 def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, robust: bool = True) -> Samples:
     """Return (C, Z, Y, X) values as features of one of the KINDS.
 
@@ -38,10 +46,7 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
         robust: Whether hot pixels are clipped.
     """
     if kind.startswith("lab"):
-        if not rgb and not (
-            len(values) == 3 and values.dtype.kind == "f" and not (abs(values - 0.5) > 0.5).any()
-        ):
-            raise InputError(f"The features {kind!r} need an RGB image. Use 'auto' or 'raw' for this one.")
+        check_colour(values, kind, rgb)
         values = stored(pointwise(to_lab, values))
         if kind == "lab+texture":
             values = _with_texture(values, valid)

@@ -11,19 +11,28 @@ from typing import Any
 import numpy as np
 
 from . import auto
+from .boxes import moved, overlap, whole_grid
 from .compute import namespace, streamable, to_device
 from .errors import InputError
-from .features import build_features
+from .features import build_features, check_colour
 from .image import Array, Image
-from .inputs import Layout, channels_first, checked_field, checked_init, checked_seeds, valid_voxels
+from .inputs import (
+    Layout,
+    channels_first,
+    checked_field,
+    checked_init,
+    checked_roi,
+    checked_seeds,
+    valid_voxels,
+)
 from .loop import Round
-from .models.windows import MILLIMETRES
 from .parts import bounding_box, filled, kept_parts
 from .polarity import brightness, is_reversed
 from .problem import OBJECT, Problem
 from .result import Result, Step, StopReason
 from .samples import Box, Samples, cut
 from .settings import AUTO, GIVEN, Settings
+from .units import MILLIMETRES
 
 BOX_MARGIN = 0.3  # of the box's side: the background that the models see around it
 
@@ -55,7 +64,7 @@ class Job:
         """Check the arrays (seeds, init, roi, edges, prior) against the image and each other."""
         layout, values = Layout(image.geometry.shape), channels_first(image, xp)
         given = {name: layout.array(array, name, xp) for name, array in arrays.items() if array is not None}
-        roi = given["roi"] > 0 if "roi" in given else None
+        roi = checked_roi(given["roi"]) if "roi" in given else None
         valid = valid_voxels(image, values, roi)
         seeds = checked_seeds(given["seeds"]) if "seeds" in given else None
         settings = replace(settings, box=None if settings.box is None else layout.box(settings.box))
@@ -66,24 +75,20 @@ class Job:
                 f"{where} to segment: the roi is empty there, or all are NaN or transparent. Widen it."
             )
 
-        crop = tuple(slice(0, n) for n in layout.grid) if valid is None else bounding_box(valid)
+        crop = whole_grid(layout.grid) if valid is None else bounding_box(valid)
         if box:
             margins = [math.ceil(BOX_MARGIN * (b.stop - b.start)) for b in box]
-            crop = _overlap(
+            crop = overlap(
                 crop, tuple(slice(b.start - m, b.stop + m) for b, m in zip(box, margins, strict=True))
             )
-            box = tuple(
-                slice(b.start - c.start, b.stop - c.start)
-                for b, c in zip(_overlap(box, crop), crop, strict=True)
-            )
+            box = moved(overlap(box, crop), crop, -1)
             if valid is not None and not valid[crop].any():
                 raise InputError("The box lies outside the roi. Move one of them.")
         values, valid = values[(..., *crop)], cut(valid, crop)
         valid = None if valid is None or valid.all() else valid
         allowed = _allowed(values, box, settings.intensity_range)
         if seeds is not None:
-            wanted, seeds = int(xp.count_nonzero(seeds == OBJECT)), cut(seeds, crop)
-            _check_object_seeds(seeds, wanted, valid, allowed)
+            seeds = _usable_seeds(seeds, crop, box, valid, allowed)
 
         problem = Problem(
             Samples(values, valid),
@@ -100,12 +105,14 @@ class Job:
             previous=previous,
         )
         problem = _checked_start(problem)
-        settings = replace(settings, features=auto.choose_features(problem, image.rgb, settings))
-        samples = problem.samples
-        if not auto.is_correction(problem, settings):  # that needs features only around its strokes
-            samples = build_features(values, valid, settings.features, image.rgb)
-        samples = placed(samples, image)
-        return cls(image, crop, replace(problem, samples=samples), settings, roi, xp)
+        settings = auto.plan(problem, image.rgb, settings)
+        problem = replace(problem, samples=placed(problem.samples, image))
+        if "lab" in settings.features:
+            check_colour(values, settings.features, image.rgb)
+        if settings.search == AUTO or settings.search.needs_features:
+            features = placed(build_features(values, valid, settings.features, image.rgb), image)
+            problem = replace(problem, samples=features, image=problem.samples)
+        return cls(image, crop, problem, settings, roi, xp)
 
     def steps(self) -> Iterator[Step]:
         """Resolve the settings, and run."""
@@ -135,9 +142,11 @@ class Job:
 
     def _result(self, settings: Settings, round_: Round, energy: tuple[float, ...]) -> Result:
         problem, side, lab = self.problem, round_.side, "lab" in settings.features
+        crop = self.crop if round_.part is None else moved(round_.part, self.crop)
+        problem = problem if round_.part is None else problem[round_.part]
         xp, mask = namespace(side), side > 0
         membership = mask.astype(np.float32) if round_.membership is None else round_.membership
-        free = problem.pins is None and problem.prior is None
+        free = problem.pins is None and problem.prior is None and round_.part is None
         whole = round_.stop in (StopReason.ONE_REGION, StopReason.FLAT)
         if free and whole and problem.init is None:
             mask, membership = xp.zeros_like(mask), xp.zeros_like(membership)
@@ -157,8 +166,8 @@ class Job:
             membership = membership * problem.samples.valid
         geometry = self.image.geometry
         return Result(
-            mask=self._in_image(cleaned),
-            membership=self._in_image(membership),
+            mask=self._in_image(cleaned, crop),
+            membership=self._in_image(membership, crop),
             geometry=geometry,
             stop_reason=round_.stop,
             num_iter=len(energy),
@@ -168,12 +177,12 @@ class Job:
             roi=None if self.roi is None else self._handed_back(self.roi),
         )
 
-    def _in_image(self, array: Array) -> Array:
-        """Return an array of the problem on the image's grid, and on the image's device."""
+    def _in_image(self, array: Array, crop: Box) -> Array:
+        """Return an array of a part of the image on the image's grid, and on the image's device."""
         layout = Layout(self.image.geometry.shape)
         if array.shape != layout.grid:
             part, array = array, self.xp.zeros(layout.grid, array.dtype)
-            array[self.crop] = part
+            array[crop] = part
         return self._handed_back(array)
 
     def _handed_back(self, array: Array) -> Array:
@@ -190,10 +199,6 @@ def placed(samples: Samples, image: Image) -> Samples:
     # Rounded, so that the same ratios in other units give the same cells.
     ratios = tuple(1.0 if side is None else round(side / finest, 6) for side in sides)
     return replace(samples, spacing=ratios, millimetres=unit and finest * unit)
-
-
-def _overlap(a: Box, b: Box) -> Box:
-    return tuple(slice(max(p.start, q.start), min(p.stop, q.stop)) for p, q in zip(a, b, strict=True))
 
 
 def _allowed(values: Array, box: Box | None, limits: Any) -> Array | None:
@@ -213,15 +218,28 @@ def _allowed(values: Array, box: Box | None, limits: Any) -> Array | None:
     return allowed
 
 
-def _check_object_seeds(seeds: Array, wanted: int, valid: Array | None, allowed: Array | None) -> None:
-    usable = seeds == OBJECT
-    for limit in (valid, allowed):
-        usable = usable if limit is None else usable & limit
-    if lost := wanted - int(namespace(seeds).count_nonzero(usable)):
+def _usable_seeds(
+    seeds: Array, crop: Box, box: Box | None, valid: Array | None, allowed: Array | None
+) -> Array | None:
+    """Return the seeds in the crop, without those that say nothing or stray from the intensity range."""
+    if box is None and valid is None and allowed is None and seeds.shape == seeds[crop].shape:
+        return seeds
+    xp = namespace(seeds)
+    wanted, seeds = int(xp.count_nonzero(seeds == OBJECT)), cut(seeds, crop)
+    seeds = seeds if valid is None else seeds * valid
+    if lost := wanted - int(xp.count_nonzero(seeds[box or ...] == OBJECT)):
         raise InputError(
-            f"{lost} of the {wanted} object seeds lie outside the box, the roi or the intensity range, "
-            "or on NaN or transparent voxels. Move them, or widen what excludes them."
+            f"{lost} of the {wanted} object seeds lie outside the box or the roi, or on NaN or transparent "
+            "voxels. Move them, or widen what excludes them."
         )
+    if allowed is not None:
+        seeds = seeds * (allowed | (seeds != OBJECT))
+        if 2 * (lost := wanted - int(xp.count_nonzero(seeds == OBJECT))) > wanted:
+            raise InputError(
+                f"{lost} of the {wanted} object seeds lie outside the intensity range. "
+                "Move them, or widen it."
+            )
+    return seeds if seeds.any() else None
 
 
 def _checked_start(problem: Problem) -> Problem:

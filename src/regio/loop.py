@@ -16,7 +16,7 @@ from .models import Estimator
 from .models.moments import mean_and_variance, region_moments
 from .problem import BACKGROUND, OBJECT, Problem
 from .result import StopReason
-from .samples import Samples, neighbours_along
+from .samples import Box, Samples, neighbours_along
 from .solvers import FIXED, Solver
 from .solvers.base import Outcome
 
@@ -79,6 +79,8 @@ class Round:
         smoothness: The weight that the solver was given.
         contest: The competition that it was given.
         stop: Why this round is the last, if it is.
+        part: The box of the problem that the arrays cover, if not all of it. The rest is background.
+        confidence: The Dice that is expected of the mask, if that is known.
     """
 
     side: Array
@@ -88,6 +90,8 @@ class Round:
     smoothness: float
     contest: Contest | None
     stop: StopReason | None
+    part: Box | None = None
+    confidence: float | None = None
 
 
 def alternate(

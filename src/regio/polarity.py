@@ -21,7 +21,7 @@ def brightness(problem: Problem, mask: Array, lab: bool) -> float:
     samples = problem.samples[box]
     values, side = samples.values[:1] if lab else samples.values, samples.side(cut(mask, box))
     cell = tuple(min(max(n // _CELLS, 4), n) for n in side.shape)
-    return float(Nearby(nearby_moments(values, side, cell)).contrast.sum())
+    return float(Nearby(nearby_moments(values.astype(np.float32), side, cell)).contrast.sum())
 
 
 def border_share(side: Array) -> float:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .compute import loaded, namespace
+from .compute import namespace
 from .image import Array
 from .models.filters import block_means
 from .samples import Box, Samples, cut
@@ -33,6 +33,8 @@ class Problem:
         edges: The boundary's weight.
         box: The box, on this grid.
         previous: The result that `init` came from.
+        image: The image's own values, where `samples` are features of the whole problem.
+        memo: What has been worked out from all this.
     """
 
     samples: Samples
@@ -43,7 +45,8 @@ class Problem:
     edges: Array | None = None
     box: Box | None = None
     previous: Result | None = None
-    _views: dict[object, Problem] = field(default_factory=dict, init=False, repr=False)
+    image: Samples | None = None
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -79,12 +82,7 @@ class Problem:
             for b, axis, n in zip(self.box, part, self.shape, strict=True)
         )
         arrays = {name: cut(getattr(self, name), part) for name in _FIELDS}
-        return replace(self, samples=self.samples[part], box=box, **arrays)
-
-    def loaded(self) -> Problem:
-        """Return a small problem with its arrays in memory, if they were streamed."""
-        samples = replace(self.samples, values=loaded(self.samples.values), valid=loaded(self.samples.valid))
-        return replace(self, samples=samples, **{name: loaded(getattr(self, name)) for name in _FIELDS})
+        return replace(self, samples=self.samples[part], box=box, image=None, **arrays)
 
     def averaged(self, part: Box) -> Problem:
         """Return the problem on a lattice whose voxels are the means of their blocks.
@@ -94,9 +92,9 @@ class Problem:
         if all(axis.step == 1 for axis in part):
             return self[part]
         key = tuple((axis.start, axis.stop, axis.step) for axis in part)
-        if key not in self._views:
-            self._views[key] = self._averaged(part)
-        return self._views[key]
+        if key not in self.memo:
+            self.memo[key] = self._averaged(part)
+        return self.memo[key]
 
     def _averaged(self, part: Box) -> Problem:
         sampled, valid = self[part], self.samples.valid

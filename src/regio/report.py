@@ -20,7 +20,7 @@ from .io import atomic
 if TYPE_CHECKING:
     from .result import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 ARRAY_ARGUMENTS = ("seeds", "init", "roi", "edges", "prior")
 """The arguments of `segment` that may be arrays, which settings never hold."""
@@ -121,10 +121,10 @@ def load_settings(path: str | PathLike[str]) -> Settings:
         raise InputError(f"{name} holds no settings. Pass a file that --report wrote.")
     if "format_version" not in saved and "settings" not in saved:
         saved = {"settings": saved}
-    if saved.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if saved.get("format_version", FORMAT_VERSION) not in (1, FORMAT_VERSION):
         raise InputError(
             f"{name} has the format version {saved['format_version']!r}, and this regio reads "
-            f"the number {FORMAT_VERSION}. Upgrade regio, or correct it."
+            f"the numbers 1 to {FORMAT_VERSION}. Upgrade regio, or correct it."
         )
     _check(name, {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _SECTIONS)
     _check(name, saved.get("settings", {}), dict.fromkeys(_segment_arguments(), lambda _: True))
@@ -190,6 +190,7 @@ _READ_ARGUMENTS = {
     "series": _is(int, str),
     "frame": lambda value: type(value) is int or value == "all",
     "channel": _is(int),
+    "axes": _is(str),
     "channel_axis": _is(int, type(None)),
     "spacing": _list_of(_is(int, float)),
     "units": _is(str),

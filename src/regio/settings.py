@@ -11,8 +11,8 @@ import numpy as np
 from .edges import Edges
 from .errors import InputError
 from .features import KINDS
+from .migrations import migrated
 from .models import Gaussian, Model, Parzen
-from .priors import Prior
 from .recipes import Recipe, from_json, number, one_of, to_json, whole
 from .search import Search
 from .solvers import LevelSet, PrimalDual, Solver, Split
@@ -36,6 +36,7 @@ class Settings:
     prior: Any = AUTO
     features: str = AUTO
     foreground: str = AUTO
+    objects: str = AUTO
     search: Any = AUTO
     connected: Any = AUTO
     fill_holes: bool = False
@@ -49,7 +50,7 @@ class Settings:
     @classmethod
     def checked(cls, **given: Any) -> Settings:
         """Return settings from a caller's arguments, which may be in JSON's form."""
-        raw = cls(**given)
+        raw = cls(**migrated(given))
         model, solver = (
             _recipe("model", raw.model, Model, AUTO, *_MODELS),
             _recipe("solver", raw.solver, Solver, *_SOLVERS),
@@ -59,9 +60,10 @@ class Settings:
             solver=_SOLVERS[solver]() if isinstance(solver, str) else solver,
             smoothness=AUTO if _is(raw.smoothness, AUTO) else number("smoothness", raw.smoothness),
             edges=GIVEN if is_array(raw.edges) else _recipe("edges", raw.edges, Edges, AUTO, None),
-            prior=GIVEN if is_array(raw.prior) else _recipe("prior", raw.prior, Prior, AUTO, None),
+            prior=GIVEN if is_array(raw.prior) else one_of("prior", raw.prior, AUTO, None),
             features=one_of("features", raw.features, AUTO, *KINDS),
             foreground=one_of("foreground", raw.foreground, AUTO, "bright", "dark"),
+            objects=one_of("objects", raw.objects, AUTO, "thin", "small", "large"),
             search=_recipe("search", raw.search, Search, AUTO),
             connected=one_of("connected", raw.connected, AUTO, True, False),
             fill_holes=one_of("fill_holes", raw.fill_holes, True, False),
@@ -82,7 +84,7 @@ class Settings:
     def to_json(self) -> dict[str, Any]:
         """Return the arguments that repeat the run. Those that the caller must pass again are left out."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        unset = [name for name in ("box", "spacing") if values[name] is None]
+        unset = [name for name in ("box", "spacing", "objects") if values[name] in (None, AUTO)]
         return {
             name: to_json(value)
             for name, value in values.items()

@@ -7,18 +7,15 @@ from dataclasses import replace
 from ..features import natural_kind
 from ..models import Gaussian
 from ..problem import Problem
-from ..search import CoarseToFine
+from ..search import CoarseToFine, Fusion
 from ..settings import AUTO, Settings
 from . import prompted, unprompted
 
 
-def choose_features(problem: Problem, rgb: bool, settings: Settings) -> str:
-    """Return the kind of features. The problem's samples are still the image's own values."""
-    if settings.features != AUTO:
-        return settings.features
-    if _pointed_at(problem):
-        return prompted.choose_features(problem, rgb, settings)
-    return natural_kind(problem.samples.channels, rgb)
+def plan(problem: Problem, rgb: bool, settings: Settings) -> Settings:
+    """Choose what says which features are needed. The problem's samples are still the image's own values."""
+    settings = settings.filled(features=natural_kind(problem.samples.channels, rgb))
+    return prompted.choose_search(problem, settings) if _pointed_at(problem) else settings
 
 
 def resolve(problem: Problem, settings: Settings) -> Settings:
@@ -26,7 +23,8 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     if settings.connected == AUTO:
         alone = problem.seeds is not None and problem.box is None and problem.init is None
         settings = replace(settings, connected=alone and problem.previous is None)
-    settings = (prompted if _pointed_at(problem) else unprompted).resolve(problem, settings)
+    by_prompts = _pointed_at(problem) or isinstance(settings.search, Fusion)
+    settings = (prompted if by_prompts else unprompted).resolve(problem, settings)
     return replace(settings, model=settings.model.resolved(problem.samples))
 
 

@@ -11,6 +11,7 @@ from ..samples import Box, cut, lattice
 from .scores import along_contrast, likelihood_ratio, steps
 from .trials import APART, VIEW, busiest
 
+DOUBTFUL = 0.7  # the expected Dice
 PROMINENT = 3.6  # a threshold through noise, however smooth, leaves a step of 1 to 3.5
 
 
@@ -23,6 +24,12 @@ def doubts(problem: Problem, final: Round, mask: Array) -> tuple[str, ...]:
         found.append("The object came out empty. Give a box or seeds, or lower the smoothness.")
     elif final.stop == StopReason.ONE_REGION:
         found.append("The object took every voxel. Add background seeds, or lower the smoothness.")
+    elif final.confidence is not None:
+        if final.confidence < DOUBTFUL:
+            found.append(
+                "The object is hard to distinguish from what surrounds it. Check the mask, and correct it "
+                "with strokes where it is wrong."
+            )
     elif final.contest is not None and not _is_distinct(problem, final.side):  # a correction has none
         found.append(
             "The two regions are hard to distinguish: the image changes little more across their boundary "

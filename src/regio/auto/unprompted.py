@@ -135,8 +135,12 @@ class _Survey:
         )
 
     def best(self) -> Trial:
-        """Return the best account of all."""
+        """Return the best account of all, or of those that the caller's hint admits."""
+        if self.settings.objects in ("thin", "small"):
+            return self.fine() if self.fine().side is not None else self.even()
         best = self._by_means()
+        if self.settings.objects == "large":
+            return self._or_textured(best)
         if best.score < SURE and SIMPLER * self.fine_at(self.zoom).score > best.score:
             best = self.fine_at(self.zoom)
         if not self.is_large(best):
@@ -148,6 +152,9 @@ class _Survey:
             fine = self.fine()
             if fine.score * fine.contrast**0.5 > worth * best.score * best.contrast**0.5 / SIMPLER:
                 best = fine
+        return self._or_textured(best)
+
+    def _or_textured(self, best: Trial) -> Trial:
         if best.score < CLEAR:
             textured = self.textured(Parzen())
             if self.is_large(textured) and not textured.by_means and 2 * textured.score > best.score:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +13,14 @@ from ..compute import loaded, pointwise, stored
 from ..compute.streaming import streamed_version
 from ..edges import squared_gradient
 from ..features import smoothed_in_plane, solid_range
+from ..fusion.scene import Points, gathered, seed_points
 from ..image import Array
 from ..job import is_constant
 from ..models.filters import block_means, blurred, combine
 from ..models.moments import region_moments
 from ..samples import Box, Samples, cut
+from ..search.boundary import interpolated
 from ..search.coarse_to_fine import resampled
-from ..search.reduction import interpolated
 from .arrays import Field, added, from_boxes, nothing, saved
 from .store import Store
 from .tiling import Block
@@ -138,6 +139,45 @@ def _block_means(array: Field, lattice: Box) -> Array:
 
     work.run(average, tiling, nothing)
     return Field.on(work, store).settled()
+
+
+@streamed_version(gathered)
+def _gathered(array: Field, indices: list[Array]) -> Array:
+    view = array[(..., *(slice(int(index[0]), int(index[-1]) + 1) for index in indices))]
+    work, indices = array.work, [index - index[0] for index in indices]
+    view = Field.of(work, view)
+
+    def pick(block: Block) -> tuple[Box, Array | None]:
+        held = tuple(
+            slice(*np.searchsorted(at, [s.start, s.stop])) for at, s in zip(indices, block.box, strict=True)
+        )
+        wanted = [at[part] - s.start for at, part, s in zip(indices, held, block.box, strict=True)]
+        return held, gathered(view.read(block.box), wanted) if all(map(len, wanted)) else None
+
+    def assemble(pieces: Iterator[tuple[Box, Array | None]]) -> Array:
+        out: Array = np.empty((*view.shape[:-3], *map(len, indices)), view.dtype)
+        for held, piece in pieces:
+            if piece is not None:
+                out[(..., *held)] = piece
+        return out
+
+    return work.run(pick, work.tiling(view.shape), assemble)
+
+
+@streamed_version(seed_points)
+def _seed_points(seeds: Field, values: Field) -> Points:
+    def pick(block: Block) -> Points | None:
+        if not (marks := seeds.read(block.box)).any():
+            return None
+        points = seed_points(marks, values.read(block.box))
+        return points._replace(where=points.where + np.array(block.origin)[:, None])
+
+    def join(pieces: Iterator[Points | None]) -> Points:
+        found = [piece for piece in pieces if piece is not None]
+        points = Points(*(np.concatenate(arrays, axis=-1) for arrays in zip(*found, strict=True)))
+        return points.chosen(np.lexsort(points.where[::-1]))
+
+    return seeds.work.run(pick, seeds.work.tiling(seeds.shape), join)
 
 
 @streamed_version(interpolated)

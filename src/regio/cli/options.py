@@ -48,6 +48,10 @@ def segment(
     foreground: Annotated[
         Literal["auto", "bright", "dark"] | None, _option(PROMPTS, None, "Which side is the object.")
     ] = None,
+    objects: Annotated[
+        Literal["auto", "thin", "small", "large"] | None,
+        _option(PROMPTS, "KIND", "thin, small or large; with a box, all thin or small."),
+    ] = None,
     series: Series = None,
     axes: Axes = None,
     frame: Annotated[str | None, _option(READING, "N|all", "A time point, from 0, or each in turn.")] = None,

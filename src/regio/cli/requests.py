@@ -23,7 +23,7 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 _READ = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
-    *("box", "intensity_range", "foreground", "solver", "smoothness", "features"),
+    *("box", "intensity_range", "foreground", "objects", "solver", "smoothness", "features"),
     *("connected", "fill_holes", "min_size", "max_num_iter", "tol"),
 )
 _MODEL_OPTIONS = {

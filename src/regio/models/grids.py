@@ -42,11 +42,13 @@ class Grid:
         self.__dict__.update(cells=cells, reach=reach)
 
     @classmethod
-    def of(cls, samples: Samples, sigma: float, cells_per_sigma: float = 1.6) -> Grid:
-        """Return the grid for a window of `sigma` voxels of the finest axis."""
+    def of(
+        cls, samples: Samples, sigma: float, cells_per_sigma: float = 1.6, least: int = _LEAST_CELLS
+    ) -> Grid:
+        """Return the grid for a window of `sigma` voxels of the finest axis, with `least` cells a side."""
         sizes = [sigma / side for side in samples.spacing]
         limits = zip(sizes, samples.shape, strict=True)
-        cell = tuple(max(1, min(int(size / cells_per_sigma + 0.25), n // _LEAST_CELLS)) for size, n in limits)
+        cell = tuple(max(1, min(int(size / cells_per_sigma + 0.25), n // least)) for size, n in limits)
         # Summing into cells and interpolating between them are blurs of their own.
         return cls(samples.shape, cell, tuple(s / c for s, c in zip(sizes, cell, strict=True))).widened(
             -1 / 8

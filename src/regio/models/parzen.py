@@ -72,8 +72,9 @@ class Parzen(Model):
             bandwidth = widths if samples.channels > 1 else widths[0]
         return replace(self, window=window, bandwidth=bandwidth)
 
-    def estimator(self, samples: Samples) -> ParzenEstimator:
-        return ParzenEstimator(self, samples) if self.window is None else _LocalParzen(self, samples)
+    def estimator(self, samples: Samples, rough: bool = False) -> ParzenEstimator:
+        """Look at the image. A `rough` estimator has bins as wide as the kernel, and cells as the window."""
+        return (ParzenEstimator if self.window is None else _LocalParzen)(self, samples, rough)
 
     def covariance(self, channels: int) -> Array:
         """Return the kernel's covariance matrix M (Mory eq. 13)."""
@@ -105,8 +106,8 @@ def _checked_bandwidth(bandwidth: Any) -> Any:
 class ParzenEstimator(Estimator):
     """One density per region (Mory eq. 11), as a histogram of codes."""
 
-    def __init__(self, model: Parzen, samples: Samples) -> None:
-        self.model, channels = model, samples.channels
+    def __init__(self, model: Parzen, samples: Samples, rough: bool) -> None:
+        self.model, self.rough, channels = model, rough, samples.channels
         covariance = model.covariance(channels)
         self.whiten = np.linalg.inv(np.linalg.cholesky(covariance)) * samples.units
         # The L2 loss needs only K * K (eq. 8), which has twice the variance; this is its peak.
@@ -115,11 +116,13 @@ class ParzenEstimator(Estimator):
         self.alphabet: Alphabet
         if channels == 1 or (channels <= 3 and model.window is None):
             low, high = (to_host(end(axis=(1, 2, 3))) for end in (samples.values.min, samples.values.max))
-            step, most = (0.125, 2**17) if model.window is None else (0.7, 256)
+            step, most = (0.125, 2**17) if model.window is None else (1.2 if rough else 0.7, 256)
             self.alphabet = Lattice(low, high, self.whiten, step, most)
         else:
             self.alphabet = Codebook(
-                draw(samples.values, samples.valid, 32 * model.codes), self.whiten, model.codes
+                draw(samples.values, samples.valid, (20 if rough else 32) * model.codes),
+                self.whiten,
+                model.codes,
             )
 
     def encode(self, samples: Samples) -> Samples:
@@ -132,6 +135,12 @@ class ParzenEstimator(Estimator):
         histograms = _normalised(totals)
         table = self._table(histograms, self.alphabet.smooth(histograms, self.variance))
         look_up(table, samples.values[0], out)
+
+    def overall(self, samples: Samples, side: Array) -> Array:
+        """Return the competition of the global densities, whatever the model's window."""
+        out = namespace(side).empty(side.shape, np.float32)
+        ParzenEstimator.cost(self, samples, side, self.totals(samples, side), out)
+        return out
 
     def _table(self, histograms: Array, smooth: Array) -> Array:
         """Return r for each code, from the histograms, (2, size, ...), and their blur, which is spent."""
@@ -150,8 +159,8 @@ def _normalised(totals: Array) -> Array:
 class _LocalParzen(LocalEstimator, ParzenEstimator):
     """A density per region at each place (Mory eq. 19), on a grid of cells by codes."""
 
-    def __init__(self, model: Parzen, samples: Samples) -> None:
-        super().__init__(model, samples)
+    def __init__(self, model: Parzen, samples: Samples, rough: bool) -> None:
+        super().__init__(model, samples, rough)
         self.sigmas = sigmas(model.window, samples.millimetres)
         self.adaptive = model.window if isinstance(model.window, Adaptive) else None
         # Mory's own model has to match eq. 17, for which it matters where in its cell a voxel lies.
@@ -166,6 +175,8 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
     def grids(self, samples: Samples) -> list[Grid]:
         if self.centred:  # such sums do not blur, but sharpen by a twelfth
             return [Grid.of(samples, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
+        if self.rough:
+            return [Grid.of(samples, sigma, 0.9, 3) for sigma in self.sigmas]
         # Histograms of a few voxels each cost far more than they tell, so narrow windows get coarser cells.
         least = 1.6 if self.model.loss == "l2" else 1
         return [Grid.of(samples, sigma, min(max(sigma / 5, least), 1.6)) for sigma in self.sigmas]

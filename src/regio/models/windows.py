@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..errors import InputError
 from ..recipes import Recipe, number, one_of
-from ..units import MILLIMETRES as MILLIMETRES
-from ..units import unit_named
+from ..units import MILLIMETRES, unit_named
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from .base import Search
 from .coarse_to_fine import CoarseToFine, Stage
 from .corrections import Correction
-from .materials import Levels, Selection
-from .outline import Outline
+from .prompted import Fusion
+from .selection import Selection
 from .starts import Threshold
 
-__all__ = ["CoarseToFine", "Correction", "Levels", "Outline", "Search", "Selection", "Stage", "Threshold"]
+__all__ = ["CoarseToFine", "Correction", "Fusion", "Search", "Selection", "Stage", "Threshold"]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from ..edges import Edges
 from ..loop import Round
-from ..priors import Prior
 from ..problem import Problem
 from ..recipes import Recipe
 
@@ -21,15 +20,18 @@ if TYPE_CHECKING:
 class Search(Recipe, ABC):
     """A way to run the loop on a problem."""
 
+    @property
+    def needs_features(self) -> bool:
+        """Whether it takes features of the whole problem, rather than the image's own values."""
+        return True
+
     @abstractmethod
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         """Yield the rounds on the problem's own grid. The settings are resolved."""
 
 
-def with_terms(problem: Problem, settings: Settings) -> Problem:
-    """Return the problem with the arrays that its recipes for edges and a prior make."""
+def with_edges(problem: Problem, settings: Settings) -> Problem:
+    """Return the problem with the weights that its recipe for edges makes."""
     if isinstance(settings.edges, Edges):
-        problem = replace(problem, edges=settings.edges.weights(problem.samples))
-    if isinstance(settings.prior, Prior):
-        problem = replace(problem, prior=settings.prior.field(problem))
+        return replace(problem, edges=settings.edges.weights(problem.samples))
     return problem

@@ -20,7 +20,7 @@ from ..result import StopReason
 from ..samples import Box, zoomed
 from ..smoothness import balanced
 from ..solvers import Solver
-from .base import Search, with_terms
+from .base import Search, with_edges
 from .starts import Threshold
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class CoarseToFine(Search):
             raise InputError("CoarseToFine takes a Threshold(...) and a tuple of Stage(...).")
 
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
-        problem = with_terms(problem, settings)
+        problem = with_edges(problem, settings)
         found: tuple[Array, Box] | None = None
 
         def entry(level: Problem, box: Box) -> Array:

@@ -1,153 +1,89 @@
-"""Change an earlier mask where a stroke contradicts it, and nowhere else."""
+"""Change an earlier mask where strokes contradict it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compute import loaded, namespace, to_host
+from ..boxes import extent, whole_grid
 from ..edges import Contrast
 from ..errors import InputError
-from ..features import build_features
+from ..fusion import Points, Scene, seed_points
 from ..image import Array
-from ..loop import Round, last
-from ..parts import bounding_box, kept_parts, label
-from ..priors import Nearest
-from ..priors.distances import straight_distance
-from ..problem import BACKGROUND, OBJECT, Problem
-from ..recipes import number
+from ..loop import Round
+from ..parts import kept_parts, label
+from ..problem import OBJECT, Problem
 from ..result import StopReason
-from ..samples import Box, cut
+from ..solvers import PrimalDual
 from .base import Search
-from .outline import Outline
-from .reduction import extent, grown, moved, whole_grid
+from .boundary import SMOOTHNESS, own_model, settle, surroundings
+from .prompted import found_in, scene_of
 
 if TYPE_CHECKING:
     from ..settings import Settings
 
-_PRIOR, _EDGES, _SMOOTHNESS = Nearest(2.0), Contrast(), 2.0
-_LEAST_REACH = 12  # voxels
-
-
-class _Stroke(NamedTuple):
-    """Seeds of one kind that are corrected together: where they lie, and how far their effect may."""
-
-    kind: int
-    box: Box
-    reach: float
+_APART = 0.06  # of the image's side: seeds with a wider gap between them are strokes of their own
+_MOST_STROKES = 24  # after so many, the rest of each kind are taken together
 
 
 @dataclass(frozen=True)
 class Correction(Search):
     """Move the error that each stroke lies in to the stroke's side.
 
-    The error is outlined as an object of its own, which the stroke seeds. So an object stroke only
-    adds, a background stroke only removes, and what changes touches the stroke. The problem's samples
-    are the image's own values: features are computed around the strokes alone.
-
-    Attributes:
-        outline: How the error is found. Its scene is the stroke's surroundings.
-        reach: How far from a stroke the mask may change, as a share of the image's side, or the box's.
-            The stroke's own length is added, up to as much again.
+    An object stroke only adds, a background stroke only removes, and what changes touches the stroke.
+    But an error of over a third of the mask puts the whole in doubt, and then all of it may change.
     """
 
-    outline: Outline = Outline()  # noqa: RUF009
-    reach: float = 0.2
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.outline, Outline):
-            raise InputError(f"A correction's outline is {self.outline!r}. Use Outline(...).")
-        self._set(reach=number("reach", self.reach))
+    @property
+    def needs_features(self) -> bool:
+        return False
 
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         if problem.init is None:
             raise InputError(
                 "These settings correct an earlier result. Pass it as `init`, or leave out `search`."
             )
-        mask, final = self.applied(problem, settings, raw=True)
-        side = problem.samples.side(mask)
-        # The error's own contest says nothing of how well the object stands out.
-        yield replace(
-            final,
-            side=side,
-            membership=(side > 0).astype(np.float32),
-            changed=0.0,
-            smoothness=settings.smoothness,
-            contest=None,
-            stop=StopReason.CONVERGED,
+        side = problem.samples.side(corrected(problem, problem.init, settings))
+        yield Round(
+            side, (side > 0).astype(np.float32), 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED
         )
 
-    def applied(self, problem: Problem, settings: Settings, raw: bool) -> tuple[Array, Round]:
-        """Return `init` corrected, and the last round. The samples are features already, unless `raw`."""
-        mask = problem.pinned(problem.init).copy()
-        final = Round(mask, mask, 0.0, 0.0, 0.0, None, StopReason.CONVERGED)
-        for stroke in self._strokes(problem):
-            view = grown(stroke.box, stroke.reach, problem.samples)
-            near, kind = problem[view], settings.features
-            if raw:
-                samples = build_features(near.samples.values, near.samples.valid, kind, rgb="lab" in kind)
-                near = replace(near, samples=replace(samples, spacing=near.samples.spacing))
-            mask[view], final = self._corrected(near, mask[view], stroke, settings)
-        return mask, final
 
-    def _strokes(self, problem: Problem) -> list[_Stroke]:
-        """Return the seeds that contradict the mask, in groups that lie within reach of each other."""
-        if problem.seeds is None or problem.init is None or not problem.seeds.any():
-            return []
-        samples, seeded = problem.samples, bounding_box(problem.seeds != 0)
-        least = max(self.reach * extent(problem.box or whole_grid(problem.shape), samples), _LEAST_REACH)
-        seeds, mask = problem.seeds[seeded], problem.init[seeded]
-        strokes = []
-        for kind in (OBJECT, BACKGROUND):
-            wrong = (seeds == kind) & (mask != (kind == OBJECT))
-            if not wrong.any():
-                continue
-            points = np.stack(np.unravel_index(to_host(namespace(wrong).flatnonzero(wrong)), wrong.shape))
-            blocks = (points * np.array(samples.spacing)[:, None] / (least / 2)).astype(np.intp)
-            occupied = np.zeros(blocks.max(axis=1) + 1, bool)
-            occupied[tuple(blocks)] = True
-            groups = label(occupied)[tuple(blocks)]
-            for group in np.unique(groups):
-                box = tuple(slice(int(p.min()), int(p.max()) + 1) for p in points[:, groups == group])
-                length = max(
-                    (s.stop - s.start - 1) * side for s, side in zip(box, samples.spacing, strict=True)
-                )
-                strokes.append(_Stroke(kind, moved(box, seeded), least + min(length, least)))
-        return strokes
+def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
+    """Return a mask after each stroke that contradicts it. One that another has put right is passed."""
+    mask, scene = earlier.copy(), scene_of(problem, settings)
+    # The earlier result's weights may be for another model, on another scale.
+    settings = replace(settings, smoothness=SMOOTHNESS, edges=Contrast(), solver=PrimalDual())
+    for number in range(_MOST_STROKES + 2):
+        if problem.seeds is None or (stroke := _next_stroke(scene, problem.seeds, mask, number)) is None:
+            break
+        (finding,) = found_in(replace(scene, mask=mask, stroke=stroke))
+        part, model = surroundings(problem, finding), own_model(problem, finding.estimate)
+        before, after = mask[part], settle(problem, finding.estimate, part, model, settings).side > 0
+        if not finding.whole:
+            adds, seeds = stroke.labels[0] == OBJECT, problem.seeds[part]
+            changed = after & ~before if adds else before & ~after
+            after = before ^ kept_parts(changed, changed & (seeds != 0), None, 0)
+        mask[part] = after
+    return problem.pinned(mask)
 
-    def _corrected(
-        self, near: Problem, mask: Array, stroke: _Stroke, settings: Settings
-    ) -> tuple[Array, Round]:
-        """Return the mask on a stroke's surroundings, and the last round there."""
-        xp, adds = namespace(mask), stroke.kind == OBJECT
-        drawn = (near.seeds == stroke.kind) & (near.init != adds)
-        kept = mask if adds else ~mask
-        against = near.seeds == (BACKGROUND if adds else OBJECT)
-        seeds = drawn * np.uint8(OBJECT) + against * np.uint8(BACKGROUND)
-        near = Problem(near.samples, seeds, near.allowed if adds else None)
 
-        view = whole_grid(near.shape)
-        size = extent(view, near.samples)
-        model = self.outline.local_model(size).resolved(near.samples)
-        own = replace(
-            settings, model=model, edges=_EDGES, prior=None, smoothness=_SMOOTHNESS, connected=False
-        )
-        reduced = self.outline.reduce(near, view, size, own)
-        small = reduced.averaged
-        settled = loaded(cut(kept, tuple(slice(c // 2, None, c) for c in reduced.cell)))
-        far = straight_distance(small.seeds == OBJECT, small.samples) > 0.9 * stroke.reach
-        seeds = xp.where(far & ~settled, np.uint8(BACKGROUND), small.seeds)
-        reading = _PRIOR.read(replace(small, seeds=seeds))
-        # What is on the stroke's side already stays there, and says nothing of how the error looks.
-        settled = settled & (seeds == 0)
-        seeds[settled] = OBJECT
-        reduced = replace(reduced, sampled=replace(reduced.sampled, seeds=seeds))
-        sketch = self.outline.sketch(reduced, reading, size, own, unseen=settled)
-
-        near = replace(near, seeds=xp.where(kept, np.uint8(OBJECT), near.seeds))
-        final = last(self.outline.finish(near, reduced, sketch, own))
-        gained = ((final.side > 0) & ~kept) | drawn
-        return mask ^ (kept_parts(gained, drawn, None, 0) & ~kept), final
+def _next_stroke(scene: Scene, seeds: Array, mask: Array, number: int) -> Points | None:
+    """Return the largest group of like seeds that the mask contradicts, or None."""
+    bounds = scene.seeds.bounds
+    seen = seed_points(seeds[bounds], mask[bounds][None])
+    wrong = scene.seeds.chosen(seen.values[0] != (seen.labels == OBJECT))
+    if not len(wrong.labels):
+        return None
+    wrong = wrong.chosen(wrong.labels == np.bincount(wrong.labels).argmax())
+    if number >= _MOST_STROKES:
+        return wrong
+    gap = max(_APART * extent(whole_grid(scene.image.shape), scene.image), 2)
+    blocks = (wrong.where * np.array(scene.image.spacing)[:, None] / gap).astype(np.intp)
+    occupied = np.zeros(blocks.max(axis=1) + 1, bool)
+    occupied[tuple(blocks)] = True
+    groups = label(occupied)[tuple(blocks)]
+    return wrong.chosen(groups == np.bincount(groups).argmax())

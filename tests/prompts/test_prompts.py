@@ -1,81 +1,18 @@
-"""Boxes, seeds and correcting strokes, with no settings."""
+"""Boxes and seeds, with no settings."""
 
-import heapq
+import itertools
 import json
 
 import numpy as np
 import pytest
+from prompting import BOX, PROMPTS, ellipsoid, marked
 from scipy import ndimage
+from synthetic import dice
 
 import regio
 from benchmarks import accuracy
 from regio.edges import Contrast
-from regio.priors.distances import barrier_distance, geodesic_distances
 from regio.samples import Samples
-
-BOX = np.s_[28:172, 45:215]
-
-
-def dice(a, b):
-    return 2 * np.count_nonzero(a & b) / (np.count_nonzero(a) + np.count_nonzero(b))
-
-
-def ellipsoid(shape, centre, radii):
-    axes = np.ix_(*(np.arange(n) for n in shape))
-    return sum(((x - c) / r) ** 2 for x, c, r in zip(axes, centre, radii, strict=True)) < 1
-
-
-def marked(shape, inside=(), outside=()):
-    seeds = np.zeros(shape, np.uint8)
-    for label, places in ((1, inside), (2, outside)):
-        for place in places:
-            seeds[place] = label
-    return seeds
-
-
-def search(result):
-    return result.settings["search"]["type"]
-
-
-@pytest.fixture(scope="module")
-def photo():
-    """A two-coloured object on a two-coloured, mottled ground."""
-    rng, shape = np.random.default_rng(0), (200, 260)
-    truth = ellipsoid(shape, (100, 130), (60, 70))
-    y, x = np.indices(shape)[..., None]
-    ground, body = (
-        np.where(y < 90, (110, 150, 210), (70, 130, 60)),
-        np.where(x < 130, (200, 60, 50), (220, 190, 70)),
-    )
-    mottle = ndimage.gaussian_filter(rng.normal(0, 60, (*shape, 3)), (2, 2, 0))
-    return (np.where(truth[..., None], body, ground) + mottle).clip(0, 255).astype(np.uint8), truth
-
-
-@pytest.fixture(scope="module")
-def grey():
-    truth = ellipsoid((200, 260), (100, 130), (60, 70)) & ~ellipsoid((200, 260), (60, 170), (25, 25))
-    return (2000 + 600 * truth + np.random.default_rng(1).normal(0, 250, truth.shape)).astype(
-        np.uint16
-    ), truth
-
-
-@pytest.fixture(scope="module")
-def nuclei():
-    """200 discs, whose centres are at 12 + 24 i."""
-    truth = np.tile(ellipsoid((24, 24), (12, 12), (6, 6)), (10, 20))
-    noise = np.random.default_rng(2).normal(0, 0.08, truth.shape)
-    return ndimage.gaussian_filter(truth * 1.0, 0.7) + noise, truth
-
-
-PROMPTS = {
-    "box": {"box": BOX},
-    "whole frame": {"box": np.s_[:, :]},
-    "strokes": {"seeds": marked((200, 260), [np.s_[100, 90:170]], [np.s_[15, 30:200], np.s_[185, 30:200]])},
-    "single pixels": {"seeds": marked((200, 260), [(100, 100), (110, 160)], [(20, 21), (180, 241)])},
-    "object seeds alone": {"seeds": marked((200, 260), [np.s_[100, 90:170]])},
-    "background seeds alone": {"seeds": marked((200, 260), [], [np.s_[15, 30:200], np.s_[185, 30:200]])},
-    "box and seeds": {"box": BOX, "seeds": marked((200, 260), [(100, 100)], [(35, 50)])},
-}
 
 
 @pytest.mark.parametrize("scene", ["photo", "grey"])
@@ -180,53 +117,100 @@ def test_seeds_pick_the_brightest_of_three_tissues_under_shading():
     image = np.array([110, 160, 210])[tissue] + np.linspace(-25, 25, 200) + rng.normal(0, 7, shape)
     seeds = marked(shape, [tuple(p) for p in np.argwhere(ndimage.minimum_filter(tissue == 2, 7))[::400]])
     result = regio.segment(image, seeds=seeds, roi=roi, connected=False)
-    assert search(result) == "Levels" and dice(result.mask, tissue == 2) > 0.97
+    assert dice(result.mask, tissue == 2) > 0.97
 
 
-def test_a_stroke_removes_one_of_200_objects_and_another_restores_it(nuclei):
-    image, one = nuclei[0], np.s_[96:120, 192:216]
-    first = regio.segment(image)
-    assert first.labels.max() == 200
-    removed = regio.segment(image, seeds=marked(image.shape, [], [np.s_[108, 202:207]]), init=first)
-    expected = first.mask.copy()
-    expected[one] = False
-    np.testing.assert_array_equal(removed.mask, expected)
-    restored = regio.segment(image, seeds=marked(image.shape, [(108, 204)]), init=removed)
-    assert dice(restored.mask[one], nuclei[1][one]) > 0.85
-    assert np.count_nonzero(restored.mask != expected) == np.count_nonzero(restored.mask[one])
+def lung_with_a_lesion():
+    shape = (60, 110, 120)
+    lung = ellipsoid(shape, (30, 55, 58), (24, 28, 28))
+    lesion = ellipsoid(shape, (28, 75, 60), (8, 8, 8)) & lung
+    body = ellipsoid(shape, (30, 55, 60), (999, 48, 52))
+    image = np.select([lesion, lung, body], [25, -820, 50], -1000)
+    return image + np.random.default_rng(0).normal(0, 18, shape), lesion
 
 
-def test_a_stroke_adds_the_part_that_it_lies_on(photo):
-    image, truth = photo[0].copy(), photo[1]
-    hat = ellipsoid(truth.shape, (35, 130), (18, 22)) & ~truth
-    first = regio.segment(image, **PROMPTS["strokes"])
-    image[hat] = (image[hat] * 0.3).astype(np.uint8)
-    seeds = PROMPTS["strokes"]["seeds"] | marked(truth.shape, [np.s_[30, 125:135]])
-    result = regio.segment(image, seeds=seeds, init=first)
-    assert search(result) == "Correction" and dice(result.mask & ~first.mask, hat) > 0.95
-    assert result.mask[first.mask].all()
-    again = regio.segment(image, seeds=seeds, init=first.mask, **json.loads(json.dumps(result.settings)))
-    np.testing.assert_array_equal(again.mask, result.mask)
+def test_a_click_on_a_lesion_at_a_wall_leaves_the_body():
+    image, lesion = lung_with_a_lesion()
+    assert dice(regio.segment(image, seeds=marked(image.shape, [(28, 74, 60)])).mask, lesion) > 0.75
 
 
-def test_a_stroke_that_agrees_changes_nothing(photo):
-    first = regio.segment(photo[0], box=BOX)
-    result = regio.segment(photo[0], seeds=marked(first.mask.shape, [(100, 100)], [(30, 47)]), init=first)
-    np.testing.assert_array_equal(result.mask, first.mask)
+@pytest.mark.parametrize("prompt", ["box", "strokes"])
+def test_a_faint_organ_is_found_beside_air_and_bone(prompt):
+    shape = (50, 90, 90)
+    organ, air = ellipsoid(shape, (25, 45, 40), (15, 22, 18)), ellipsoid(shape, (25, 22, 62), (14, 14, 14))
+    bone = ellipsoid(shape, (25, 68, 58), (99, 6, 6))
+    image = np.select([organ, air, bone], [70, -1000, 700], 40) + np.random.default_rng(0).normal(0, 8, shape)
+    seeds = marked(shape, [np.s_[25, 35:55, 40]], [np.s_[25, 20:70, 15], np.s_[25, 75, 20:50]])
+    given = {"box": np.s_[6:44, 18:72, 18:63]} if prompt == "box" else {"seeds": seeds}
+    assert dice(regio.segment(image, **given).mask, organ) > 0.95
 
 
-def test_a_stroke_on_one_slice_corrects_a_volume():
-    shape = (40, 64, 64)
-    keep, drop = (ellipsoid(shape, (20, 32, x), (7, 7, 7)) for x in (18, 46))
-    image = (keep | drop) + np.random.default_rng(0).normal(0, 0.15, shape)
-    result = regio.segment(image, seeds=marked(shape, [], [np.s_[20, 32, 43:50]]), init=regio.segment(image))
-    assert dice(result.mask, keep) > 0.97
+def test_clicks_on_small_things_far_apart_find_each():
+    shape, centres = (1800, 2400), [(90, 130), (1700, 300), (800, 2290)]
+    truth = np.any([ellipsoid(shape, centre, (9, 13)) for centre in centres], axis=0)
+    image = truth + ellipsoid(shape, (900, 1200), (9, 13)) + np.random.default_rng(0).normal(0, 0.15, shape)
+    assert dice(regio.segment(image, seeds=marked(shape, centres)).mask, truth) > 0.95
 
 
-def test_new_settings_solve_again_instead_of_correcting(photo):
-    first = regio.segment(photo[0], **PROMPTS["strokes"])
-    result = regio.segment(photo[0], init=first, smoothness=4, **PROMPTS["strokes"])
-    assert search(result) == "Outline" and dice(result.mask, photo[1]) > 0.985
+def test_seeds_that_stray_from_the_range_are_left_out_unless_most_do(grey):
+    image, truth = grey[0].copy(), grey[1]
+    seeds, limits = PROMPTS["object seeds alone"]["seeds"], (1500, 3600)
+    image[100, 120] = 5000
+    mask = regio.segment(image, seeds=seeds, intensity_range=limits).mask
+    assert dice(mask, truth) > 0.985 and not mask[100, 120]
+    with pytest.raises(regio.InputError, match="of the 80 object seeds lie outside the intensity range"):
+        regio.segment(image, seeds=seeds, intensity_range=(None, 2200))
+
+
+def test_every_combination_of_prompts_finds_the_object(grey):
+    image, truth = grey
+    extras = {
+        "roi": ellipsoid(truth.shape, (100, 130), (85, 100)),
+        "intensity_range": (1500, None),
+        "init": ellipsoid(truth.shape, (100, 130), (20, 20)),
+    }
+    for prompt, count in itertools.product(("box", "strokes", "box and seeds"), range(1, 4)):
+        for names in itertools.combinations(extras, count):
+            mask = regio.segment(image, **PROMPTS[prompt], **{name: extras[name] for name in names}).mask
+            assert dice(mask, truth) > 0.985, (prompt, names)
+
+
+def test_a_background_seed_on_nan_says_nothing(grey):
+    image, seeds = grey[0].astype(float), PROMPTS["strokes"]["seeds"]
+    image[10:20, 100:150] = np.nan
+    assert dice(regio.segment(image, seeds=seeds).mask, grey[1]) > 0.985
+
+
+@pytest.mark.parametrize("channels", [2, 5])
+def test_the_one_channel_that_shows_the_object_is_found(grey, channels):
+    rng, truth = np.random.default_rng(0), grey[1]
+    image = rng.normal(size=(channels, *truth.shape)) * np.logspace(3, 0, channels)[:, None, None]
+    image[-1] += 4 * truth
+    assert dice(regio.segment(image, box=BOX, channel_axis=0).mask, truth) > 0.985
+
+
+def test_the_mask_depends_on_neither_threads_nor_the_type_of_colour(photo):
+    mask = regio.segment(photo[0], box=BOX, workers=1).mask
+    np.testing.assert_array_equal(regio.segment(photo[0], box=BOX, workers=2).mask, mask)
+    floats = regio.segment(photo[0] / 255, box=BOX, channel_axis=-1, features="lab").mask
+    assert dice(floats, mask) > 0.999
+
+
+@pytest.mark.parametrize("objects", ["thin", "small"])
+def test_a_box_with_a_hint_means_all_such_things(objects):
+    y, x = np.indices((240, 320))
+    lines = abs((y + 14 * np.sin(x / 25)) % 30 - 15) < 1.3
+    truth = lines if objects == "thin" else np.hypot(y % 20 - 10, x % 20 - 10) < 4
+    image = 1 + x / 300 - 0.35 * truth + np.random.default_rng(0).normal(0, 0.03, truth.shape)
+    box, inside = np.s_[40:200, 60:260], np.zeros_like(truth)
+    inside[box] = True
+    result = regio.segment(image, box=box, objects=objects)
+    assert dice(result.mask, truth & inside) > 0.95
+    np.testing.assert_array_equal(regio.segment(image, **result.settings).mask, result.mask)
+
+
+def test_a_box_on_mere_noise_gets_a_warning():
+    assert regio.segment(np.random.default_rng(0).normal(size=(200, 260)), box=BOX).warnings
 
 
 def test_contrast_follows_its_formula():
@@ -237,28 +221,6 @@ def test_contrast_follows_its_formula():
     squared = np.square(steps).sum(axis=(0, 1))
     weights = Contrast(knee=0.5, floor=0.1).weights(Samples(values, spacing=(2, 1, 1)))
     np.testing.assert_allclose(weights, 0.1 + 0.9 / (1 + squared / (0.5 * squared.mean())), rtol=1e-5)
-
-
-def test_a_barrier_is_the_range_on_the_way():
-    values = np.array([0, 1, 0, 3, -1, 0], np.float32).reshape(1, 1, 1, -1)
-    distance = barrier_distance(np.arange(6).reshape(1, 1, -1) == 1, Samples(values))
-    np.testing.assert_array_equal(distance.ravel(), [1, 0, 1, 3, 4, 4])
-
-
-def test_geodesic_distances_match_dijkstra():
-    values = np.random.default_rng(0).normal(size=(3, 4, 5)).astype(np.float32)
-    mean = np.mean([abs(np.diff(values, axis=axis)).mean() for axis in range(3)])
-    expected, queue = np.full(values.shape, np.inf), [(0.0, (1, 2, 2))]
-    while queue:
-        length, here = heapq.heappop(queue)
-        if length < expected[here]:
-            expected[here] = length
-            for there in (p for p in np.ndindex(values.shape) if abs(np.subtract(p, here)).sum() == 1):
-                heapq.heappush(
-                    queue, (length + max(abs(values[there] - values[here]) / mean - 0.5, 0) + 0.3, there)
-                )
-    (distance,) = geodesic_distances([expected == 0], Samples(values[None]), slack=0.5, toll=0.3)
-    np.testing.assert_allclose(distance, expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

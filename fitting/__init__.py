@@ -1,0 +1,1 @@
+"""Fits the weights that regio ships. It is not installed with the package."""

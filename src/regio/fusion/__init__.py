@@ -1,0 +1,23 @@
+"""One method for every prompt: cues on previews in host memory, fused by fitted weights."""
+
+from .estimate import COMPETITION_LIMIT, Estimate, boundary_model, look
+from .network import shipped_weights
+from .scaling import Scaling
+from .scene import Points, Scene, colours, seed_points
+from .zoom import Effort, Finding, find
+
+__all__ = [
+    "COMPETITION_LIMIT",
+    "Effort",
+    "Estimate",
+    "Finding",
+    "Points",
+    "Scaling",
+    "Scene",
+    "boundary_model",
+    "colours",
+    "find",
+    "look",
+    "seed_points",
+    "shipped_weights",
+]

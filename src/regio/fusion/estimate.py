@@ -1,0 +1,83 @@
+"""One look at a view: the fused log-odds, which hold for every voxel and not only for the preview's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array
+from ..models import Parzen
+from ..samples import Box
+from .cues import BANDWIDTH, Cues, read_cues
+from .grids import at_positions
+from .network import Weights, fuse
+from .preview import Preview, cell_positions
+from .scaling import Scaling
+
+COMPETITION_LIMIT = np.float32(4)  # nats
+_WINDOW, _CODES = 0.08, 32  # of the competition at full size; the window is a share of the view's side
+
+
+def logistic(odds: Array) -> Array:
+    """Return the probability for these log-odds."""
+    return 0.5 + 0.5 * np.tanh(0.5 * odds)
+
+
+def boundary_model(side: float, unit: float = 1.0) -> Parzen:
+    """Return the model that competes at full size, in a view of this side."""
+    return Parzen(round(max(_WINDOW * side, 3), 1), BANDWIDTH * unit, global_weight=0.1, codes=_CODES)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A voxel's log-odds are ``offset + slope * tone - trust * r``, for the local competition r.
+
+    The three vary from cell to cell. Within a shape the offset decides. In ink or in folded tissue, finer
+    than the cells, the voxel's own tone does.
+
+    Attributes:
+        preview: What was looked at.
+        scaling: From colours to features.
+        fields: The offset, the slope and the trust, on the cells.
+        odds: The log-odds of the preview's voxels, before r.
+        confidence: The Dice that the network expects in this view.
+    """
+
+    preview: Preview
+    scaling: Scaling
+    fields: Array
+    odds: Array
+    confidence: float
+
+    @classmethod
+    def of(cls, preview: Preview, cues: Cues, outputs: Array) -> Estimate:
+        """Return what the network's outputs mean. Its slope is about each cell's mean tone."""
+        fields = np.stack([outputs[0] - outputs[1] * cues.fields[0], outputs[1], outputs[2]])
+        offset, slope = at_positions(fields[:2], preview.positions)
+        odds = offset + slope * cues.features[0]
+        return cls(preview, cues.scaling, fields, odds, float(logistic(outputs[3].mean())))
+
+    @property
+    def view(self) -> Box:
+        """The part of the scene that it is for."""
+        return self.preview.view
+
+    def positions(self, indices: list[Array]) -> list[Array]:
+        """Return where some voxels lie among the cells."""
+        return cell_positions(indices, self.view, self.preview.cells)
+
+    def belief(self, preview: Preview) -> Array:
+        """Return the object's probability on another preview's lattice. Beyond the view nothing changes."""
+        offset, slope = at_positions(self.fields[:2], self.positions(preview.indices))
+        belief = logistic(offset + slope * self.scaling.features(preview.colours, 1)[0])
+        for axis, (index, s) in enumerate(zip(preview.indices, self.view, strict=True)):
+            beyond = (slice(None),) * axis + ((index < s.start) | (index >= s.stop),)
+            belief[beyond] = 0 if preview.mask is None else preview.mask[beyond]
+        return belief
+
+
+def look(weights: Weights, preview: Preview, earlier: Estimate | None) -> Estimate:
+    """Return the estimate for a preview, with densities that are fitted to an earlier one."""
+    cues = read_cues(preview, None if earlier is None else earlier.belief(preview))
+    return Estimate.of(preview, cues, fuse(weights, cues.fields, cues.facts))

@@ -1,0 +1,154 @@
+"""The small network that fuses cues into log-odds.
+
+A layer sees its neighbours only through the Laplacian and through products of gradients, which know no
+axis and no direction. So one set of weights serves 2D and 3D, and a turned or mirrored grid gives the
+turned or mirrored answer. Layers run on a pyramid of grids, down and up again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import TypeAlias
+
+import numpy as np
+
+from ..compute import host_kernel, inline
+from ..image import Array
+from .grids import resized
+
+Weights: TypeAlias = Mapping[str, Array]
+Trace: TypeAlias = dict[str, Array]
+"""What each matrix was multiplied with. Fitting needs it."""
+
+WIDTHS = (20, 32, 40, 40, 40)  # channels on each grid, from the finest
+LAYERS_DOWN, LAYERS_UP = (1, 2, 2, 2, 2), (2, 2, 2, 1, 1)
+PAIRS = 8  # of channels whose gradients are multiplied
+_TILE = 384  # cells, so that the rows of a product stay in the first-level cache
+ZERO, ONE = np.float32(0), np.float32(1)
+
+
+@cache
+def shipped_weights() -> Weights:
+    """Return the weights that ``python3 dev.py fit`` made."""
+    with (files(__package__) / "weights.npz").open("rb") as file, np.load(file) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored}
+
+
+@lru_cache(64)
+def faces(shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return each axis's stride on a flat grid, and for each axis 1 where a cell has a next neighbour.
+
+    That array begins with a margin of the largest stride, which is 0.
+    """
+    strides = np.array([shape[1] * shape[2] * (shape[0] > 1), shape[2], 1], np.int64)
+    joined = np.indices(shape).reshape(3, -1) < np.array(shape)[:, None] - 1
+    return strides, np.pad(joined.astype(np.float32), ((0, 0), (strides.max(), 0)))
+
+
+@inline
+def laplacian(out: Array, padded: Array, strides: Array, joined: Array) -> None:
+    """Write the sum of each cell's differences to its neighbours. `padded` has a margin at both ends."""
+    margin = max(strides[0], strides[1])
+    for axis in range(0 if strides[0] else 1, 3):
+        step, keep = strides[axis], ONE if axis == 2 or (axis == 1 and strides[0]) else ZERO
+        here, ahead, behind = padded[margin:], padded[margin + step :], padded[margin - step :]
+        front, back = joined[axis, margin:], joined[axis, margin - step :]
+        if keep:
+            for i in range(len(out)):
+                out[i] += front[i] * (ahead[i] - here[i]) + back[i] * (behind[i] - here[i])
+        else:
+            for i in range(len(out)):
+                out[i] = front[i] * (ahead[i] - here[i]) + back[i] * (behind[i] - here[i])
+
+
+@host_kernel
+def _expand(state: Array, strides: Array, joined: Array) -> Array:
+    """Return rows of relu(state), their Laplacians, and softly limited products of their gradients."""
+    width, cells = state.shape
+    margin = max(strides[0], strides[1])
+    out, padded = np.empty((2 * width + PAIRS, cells), np.float32), np.zeros(cells + 2 * margin, np.float32)
+    inner = padded[margin:]
+    for c in range(width):
+        source, target = state[c], out[c]
+        for i in range(cells):
+            target[i] = inner[i] = max(source[i], ZERO)
+        laplacian(out[width + c], padded, strides, joined)
+    for c in range(PAIRS):
+        a, b, product = out[c], out[PAIRS + c], out[2 * width + c]
+        bend_a, bend_b = out[width + c], out[width + PAIRS + c]
+        for i in range(cells):
+            inner[i] = a[i] * b[i]
+        laplacian(product, padded, strides, joined)
+        for i in range(cells):  # the product rule leaves grad a . grad b
+            dot = product[i] - a[i] * bend_b[i] - b[i] * bend_a[i]
+            product[i] = dot / (ONE + abs(dot))
+    return out
+
+
+@host_kernel
+def _add_product(out: Array, matrix: Array, rows: Array) -> None:
+    """Add ``matrix[:, :-1] @ rows + matrix[:, -1:]``. Both counts of rows are multiples of four.
+
+    BLAS would start threads of its own, whatever `workers` says.
+    """
+    for start in range(0, out.shape[1], _TILE):
+        stop = min(start + _TILE, out.shape[1])
+        for o in range(0, out.shape[0], 4):
+            p, q = out[o, start:stop], out[o + 1, start:stop]
+            r, s = out[o + 2, start:stop], out[o + 3, start:stop]
+            for k in range(0, rows.shape[0], 4):
+                a, b, c, d = rows[k, start:], rows[k + 1, start:], rows[k + 2, start:], rows[k + 3, start:]
+                w, first = matrix[o : o + 4, k:], ZERO if k else ONE
+                pa, pb, pc, pd, pe = w[0, 0], w[0, 1], w[0, 2], w[0, 3], first * w[0, -1]
+                qa, qb, qc, qd, qe = w[1, 0], w[1, 1], w[1, 2], w[1, 3], first * w[1, -1]
+                ra, rb, rc, rd, re = w[2, 0], w[2, 1], w[2, 2], w[2, 3], first * w[2, -1]
+                sa, sb, sc, sd, se = w[3, 0], w[3, 1], w[3, 2], w[3, 3], first * w[3, -1]
+                for i in range(stop - start):
+                    ai, bi, ci, di = a[i], b[i], c[i], d[i]
+                    p[i] += pe + pa * ai + pb * bi + pc * ci + pd * di
+                    q[i] += qe + qa * ai + qb * bi + qc * ci + qd * di
+                    r[i] += re + ra * ai + rb * bi + rc * ci + rd * di
+                    s[i] += se + sa * ai + sb * bi + sc * ci + sd * di
+
+
+def pyramid(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Return the grid of each level."""
+    return [tuple(-(-n // 2**level) for n in shape) for level in range(len(WIDTHS))]
+
+
+def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None) -> Array:
+    """Return the (outputs, Z, Y, X) fields for (cues, Z, Y, X) fields and some facts of the whole grid."""
+    grids = pyramid(cues.shape[1:])
+
+    def product(name: str, rows: Array, out: Array | None = None) -> Array:
+        if trace is not None:
+            trace[name] = rows
+        out = np.zeros((len(weights[name]), rows.shape[1]), np.float32) if out is None else out
+        _add_product(out, weights[name], rows)
+        return out
+
+    def layers(name: str, count: int, state: Array, grid: tuple[int, ...]) -> None:
+        for layer in range(count):
+            product(f"{name}.{layer}", _expand(state, *faces(grid)), state)
+
+    def regridded(state: Array, source: tuple[int, ...], target: tuple[int, ...]) -> Array:
+        return resized(state.reshape(-1, *source), target).reshape(len(state), -1)
+
+    states = [product("cues", cues.reshape(len(cues), -1))]
+    states[0] += product("facts", facts[:, None])
+    for level, grid in enumerate(grids):
+        if level:
+            states.append(product(f"pool{level}", regridded(states[-1], grids[level - 1], grid)))
+        layers(f"down{level}", LAYERS_DOWN[level], states[-1], grid)
+    active = np.maximum(states[-1], 0)
+    if trace is not None:
+        trace["summarised"] = active
+    summary = np.concatenate([active.mean(axis=1), facts])
+    states[-1] += product("summary", summary[:, None])
+    for level, grid in reversed(list(enumerate(grids))):
+        layers(f"up{level}", LAYERS_UP[level], states[level], grid)
+        if level:
+            states[level - 1] += regridded(product(f"spread{level}", states[level]), grid, grids[level - 1])
+    return product("outputs", states[0]).reshape(-1, *grids[0])

@@ -1,0 +1,104 @@
+"""An image with its prompts, as far as previews need them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compute import namespace, streamable, to_host
+from ..features import to_lab
+from ..image import Array
+from ..samples import Box, Samples, draw
+
+
+class Points(NamedTuple):
+    """Some voxels, in host memory.
+
+    Attributes:
+        where: (3, n) indices.
+        labels: OBJECT or BACKGROUND.
+        values: (C, n), the image's own.
+    """
+
+    where: Array
+    labels: Array
+    values: Array
+
+    def chosen(self, keep: Array) -> Points:
+        """Return those that a mask or some indices pick."""
+        return Points(self.where[:, keep], self.labels[keep], self.values[:, keep])
+
+    def lie_in(self, box: Box) -> Array:
+        """Return which of them lie in a box."""
+        z, y, x = ((at >= s.start) & (at < s.stop) for at, s in zip(self.where, box, strict=True))
+        return z & y & x
+
+    def within(self, box: Box) -> Points:
+        """Return those in a box."""
+        return self.chosen(self.lie_in(box))
+
+    @property
+    def bounds(self) -> Box:
+        """The least box that holds them."""
+        return tuple(slice(int(at.min()), int(at.max()) + 1) for at in self.where)
+
+
+@streamable
+def seed_points(seeds: Array, values: Array) -> Points:
+    """Return the voxels of (Z, Y, X) seeds that are not 0, with their (C, Z, Y, X) values."""
+    xp = namespace(seeds)
+    where = xp.unravel_index(xp.flatnonzero(seeds != 0), seeds.shape)
+    return Points(to_host(xp.stack(where)), to_host(seeds[where]), to_host(values[(slice(None), *where)]))
+
+
+@streamable
+def gathered(array: Array, indices: list[Array]) -> Array:
+    """Return an array at some rising indices along each of its last three axes, in host memory."""
+    xp = namespace(array)
+    z, y, x = (xp.asarray(index) for index in indices)
+    rows = array[..., z[:, None], y, int(indices[2][0]) : int(indices[2][-1]) + 1]
+    return np.ascontiguousarray(to_host(rows[..., x - x[0]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Arrays are (Z, Y, X), and may be on a GPU or in chunks.
+
+    Attributes:
+        image: The image's own values.
+        rgb: Whether they are red, green and blue.
+        seeds: All seeds.
+        box: The box, if one was given.
+        allowed: False where the box or the intensity range rules the object out.
+        everywhere: Whether all that is like the seeded object is wanted too.
+        polarity: 1 if the object is said to be bright, -1 if dark.
+        mask: An earlier mask.
+        stroke: Seeds of one kind that contradict it.
+    """
+
+    image: Samples
+    rgb: bool
+    seeds: Points
+    box: Box | None = None
+    allowed: Array | None = None
+    everywhere: bool = False
+    polarity: int = 0
+    mask: Array | None = None
+    stroke: Points | None = None
+
+    @cached_property
+    def white(self) -> float:
+        """What RGB values are divided by, so that every part of a float image gets the same colours."""
+        if not (self.rgb and self.image.values.dtype.kind == "f"):
+            return 1.0
+        return max(float(draw(self.image.values, self.image.valid).max()), 1.0)
+
+
+def colours(rgb: bool, white: float, values: Array) -> Array:
+    """Return (C, Z, Y, X) values as CIELAB if they are RGB, and else as they are."""
+    if rgb and values.dtype.kind == "f":
+        values = namespace(values).minimum(values / white, 1)
+    return to_lab(values) if rgb else values
