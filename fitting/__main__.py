@@ -38,9 +38,10 @@ def main():
     common = given.work / "common.npz"
     if not (given.resume and common.exists()):
         weights = first_weights(np.random.default_rng(0))
-        np.savez(common, **descend(weights, given.data, [], Phase(0, 9_000, (0.0035, 0.002))))
+        np.savez(common, **descend(weights, given.data, [], Phase(0, 4_000, (0.005, 0.004))))
     kinds = [kind for kind in SCORED if given.without is None or kind not in FOLDS[given.without]]
-    weights = descend(dict(np.load(common)), given.data, kinds, Phase(1, 8_000, (0.0025, 0)))
+    steps = 13_000 if given.without is None else 5_000  # three whole fits more would take over an hour
+    weights = descend(dict(np.load(common)), given.data, kinds, Phase(1, steps, (0.004, 0)))
     out = SHIPPED if given.without is None else given.work / f"without_{given.without}.npz"
     np.savez_compressed(out, **{name: matrix.astype(np.float16) for name, matrix in weights.items()})
     print(f"Wrote {out}")

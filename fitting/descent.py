@@ -17,7 +17,7 @@ from .optimiser import Soap
 
 _BATCH = 3  # examples
 _AHEAD = 3  # batches under way, each with the weights of the step at which it was handed out
-_LONGEST = 4.0  # the norm to which one example's gradient is cut
+_LONGEST = 4.0  # the norm to which one example's gradient is cut, lest hopeless ones outweigh the rest
 _examples = None
 
 
@@ -34,11 +34,11 @@ def _start(data, kinds):
     _examples = Examples(data, kinds)
 
 
-def _batch(weights, seed, step):
+def _batch(weights, phase, step):
     """Return the gradient over a batch, and the name and Dice of each of its prompts."""
     gradient, scores = dict.fromkeys(weights, 0), []
     for index in range(_BATCH):
-        rng, learner = np.random.default_rng([seed, step, index]), Learner(weights)
+        rng, learner = np.random.default_rng([phase.seed, step, index]), Learner(weights)
         with use_workers(1):
             scores.append(play(_examples.draw(rng), learner, rng))
         norm = np.sqrt(sum(np.vdot(matrix, matrix) for matrix in learner.gradient.values()))
@@ -55,7 +55,7 @@ def descend(weights, data, kinds, phase, workers=None):
     with ProcessPoolExecutor(workers, context, _start, (data, kinds)) as pool:
         for step in range(1 - _AHEAD, phase.steps):
             if step + _AHEAD <= phase.steps:
-                pending.append(pool.submit(_batch, weights, phase.seed, step + _AHEAD))
+                pending.append(pool.submit(_batch, weights, phase, step + _AHEAD))
             if step < 0:
                 continue
             gradient, played = pending.popleft().result()

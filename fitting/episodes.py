@@ -80,11 +80,11 @@ def _prompted(example, rng):
     image = Samples(values, example.roi if rng.random() < 0.8 else None, example.spacing)
     wanted, unwanted = truth == 1, truth == 0 if example.roi is None else (truth == 0) & example.roi
     odds = (
-        [0.22 * (wanted.mean() < 0.3), 0.32, 0.46]
+        [0.16 * (wanted.mean() < 0.25 and len(truth) == 1), 0.32, 0.46]
         if example.material
-        else [0.44, 0.4, 0.16]
+        else [0.52, 0.34, 0.14]
         if len(truth) > 1
-        else [0.38, 0.34, 0.28]
+        else [0.44, 0.32, 0.24]
     )
     name = rng.choice(["box", "strokes", "click"], p=np.divide(odds, sum(odds)))
 

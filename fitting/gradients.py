@@ -8,7 +8,7 @@ from regio.compute import host_kernel
 from regio.fusion.cues import CUES, FACTS, read_cues
 from regio.fusion.estimate import COMPETITION_LIMIT, Estimate, boundary_model, logistic
 from regio.fusion.grids import at_positions, centres
-from regio.fusion.network import LAYERS_DOWN, LAYERS_UP, PAIRS, WIDTHS, faces, fuse, laplacian, pyramid
+from regio.fusion.network import LAYERS_DOWN, LAYERS_UP, LEAK, PAIRS, WIDTHS, faces, fuse, laplacian, pyramid
 from regio.fusion.scene import gathered
 from regio.models.base import compete
 from regio.problem import OBJECT
@@ -70,13 +70,22 @@ def _expand_back(state, slopes, rows, strides, joined):
             for i in range(cells):
                 direct[i] += bend[i] * value[i] - inner[i] * curve[i]
                 curved[i] -= inner[i] * value[i]
+    mean, along = np.zeros(cells, np.float32), np.zeros(cells, np.float32)
+    share, factor = ONE / np.float32(width), rows[-1]
     for c in range(width):
-        direct, curved, value, target = slopes[c], slopes[width + c], rows[c], state[c]
+        direct, curved, value = slopes[c], slopes[width + c], rows[c]
         for i in range(cells):
             inner[i] = curved[i]
         laplacian(bend, padded, strides, joined)
         for i in range(cells):
-            target[i] += direct[i] + bend[i] if value[i] > ZERO else ZERO
+            slope = direct[i] + bend[i]
+            along[i] += share * slope * value[i]
+            direct[i] = slope if value[i] > ZERO else LEAK * slope
+            mean[i] += share * direct[i]
+    for c in range(width):
+        direct, value, target = slopes[c], rows[c], state[c]
+        for i in range(cells):
+            target[i] += factor[i] * (direct[i] - mean[i] - along[i] * min(value[i], value[i] / LEAK))
 
 
 def backward(weights, trace, slopes, gradient):
@@ -84,7 +93,7 @@ def backward(weights, trace, slopes, gradient):
     grids = pyramid(slopes.shape[1:])
 
     def product(name, slope):
-        rows = trace[name]
+        rows = trace[name][: weights[name].shape[1] - 1]
         gradient[name][:, :-1] += slope @ rows.T
         gradient[name][:, -1] += slope.sum(axis=1)
         return None if name == "cues" else weights[name][:, :-1].T @ slope
@@ -103,7 +112,7 @@ def backward(weights, trace, slopes, gradient):
             states.append(product(f"spread{level}", regridded(states[-1], grid, grids[level - 1])))
         layers(f"up{level}", LAYERS_UP[level], states[-1], grid)
     summary = product("summary", states[-1].sum(axis=1, keepdims=True))[: WIDTHS[-1]]
-    states[-1] += summary * (trace["summarised"] > 0) / states[-1].shape[1]
+    states[-1] += summary / states[-1].shape[1]
     for level, grid in reversed(list(enumerate(grids))):
         layers(f"down{level}", LAYERS_DOWN[level], states[level], grid)
         if level:

@@ -23,7 +23,7 @@ def depth_in(region):
 
 def box_around(wanted, rng):
     """Return a box with a margin of its own on each side: mostly snug, and at times loose."""
-    most = rng.choice([0.08, 0.21, 0.45], p=[0.12, 0.76, 0.12])
+    most = rng.choice([0.08, 0.21, 0.45], p=[0.12, 0.8, 0.08])
     return tuple(
         slice(max(s.start - before, 0), min(s.stop + after, n))
         for s, n in zip(bounding_box(wanted), wanted.shape, strict=True)

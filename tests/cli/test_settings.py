@@ -65,7 +65,7 @@ def test_settings_from_python_run_a_batch(regio, discs, matches):
     [
         ('{"smoothness": 2,}', "line 1"),
         ("[]", "holds no settings"),
-        ('{"format_version": 2}', "Upgrade"),
+        ('{"format_version": 3}', "Upgrade"),
         ('{"smothness": 2}', "smothness"),
         ('{"tol": 0.1, "tol": 0.2}', "twice"),
         ('{"settings": {}, "split": "no"}', "split"),

@@ -204,7 +204,7 @@ def test_a_ramp_is_not_passed_off_as_an_object():
         ({"box": np.s_[::2, :]}, "box"),
         ({"seeds": dot((5, 5), 255)}, "only 0"),
         ({"seeds": dot((5, 5)), "box": np.s_[20:60, 20:60]}, "outside the box"),
-        ({"seeds": dot((1, 1)), "roi": TRUTH}, "outside the box, the roi"),
+        ({"seeds": dot((1, 1)), "roi": TRUTH}, "outside the box or the roi"),
         ({"init": np.zeros(IMAGE.shape)}, "all object or all background"),
         ({"init": np.full(IMAGE.shape, np.nan)}, "NaN"),
         ({"edges": -np.ones(IMAGE.shape)}, "negative"),

@@ -70,16 +70,17 @@ def plain_network(weights, cues, facts):
 
     def layers(name, count, state):
         for layer in range(count):
-            active = np.maximum(state, 0)
+            normal = (state - state.mean(axis=0)) / np.sqrt(state.var(axis=0) + 0.1)
+            active = np.maximum(normal, normal / 8)
             padded = np.pad(active, [(0, 0), (1, 1), (1, 1), (1, 1)], "edge")
             steps = [
                 np.roll(padded, by, axis)[:, 1:-1, 1:-1, 1:-1] - active
                 for axis in (1, 2, 3)
                 for by in (1, -1)
             ]
-            dots = sum(step[: network.PAIRS] * step[network.PAIRS : 2 * network.PAIRS] for step in steps)
+            dots = sum(step[: network.PAIRS] * step[network.PAIRS : 2 * network.PAIRS] for step in steps) / 2
             state = state + times(
-                f"{name}.{layer}", np.concatenate([active, sum(steps), dots / (1 + abs(dots))])
+                f"{name}.{layer}", np.concatenate([active, sum(steps) / 2, dots / (1 + abs(dots))])
             )
         return state
 
@@ -94,7 +95,7 @@ def plain_network(weights, cues, facts):
     for level in range(1, len(network.WIDTHS)):
         halved = resized(states[-1], np.ceil(np.divide(states[-1].shape[1:], 2)))
         states.append(layers(f"down{level}", network.LAYERS_DOWN[level], times(f"pool{level}", halved)))
-    mean = np.maximum(states[-1], 0).mean(axis=(1, 2, 3), keepdims=True)
+    mean = states[-1].mean(axis=(1, 2, 3), keepdims=True)
     state = states[-1] + times("summary", np.concatenate([mean, facts]))
     for level in range(len(states) - 1, 0, -1):
         state = times(f"spread{level}", layers(f"up{level}", network.LAYERS_UP[level], state))

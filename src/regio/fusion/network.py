@@ -26,6 +26,7 @@ WIDTHS = (20, 32, 40, 40, 40)  # channels on each grid, from the finest
 LAYERS_DOWN, LAYERS_UP = (1, 2, 2, 2, 2), (2, 2, 2, 1, 1)
 PAIRS = 8  # of channels whose gradients are multiplied
 _TILE = 384  # cells, so that the rows of a product stay in the first-level cache
+LEAK, _LEAST_VARIANCE = np.float32(0.125), np.float32(0.1)
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -38,18 +39,18 @@ def shipped_weights() -> Weights:
 
 @lru_cache(64)
 def faces(shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """Return each axis's stride on a flat grid, and for each axis 1 where a cell has a next neighbour.
+    """Return each axis's stride on a flat grid, and for each axis 1/2 where a cell has a next neighbour.
 
     That array begins with a margin of the largest stride, which is 0.
     """
     strides = np.array([shape[1] * shape[2] * (shape[0] > 1), shape[2], 1], np.int64)
     joined = np.indices(shape).reshape(3, -1) < np.array(shape)[:, None] - 1
-    return strides, np.pad(joined.astype(np.float32), ((0, 0), (strides.max(), 0)))
+    return strides, np.pad(joined * np.float32(0.5), ((0, 0), (strides.max(), 0)))
 
 
 @inline
 def laplacian(out: Array, padded: Array, strides: Array, joined: Array) -> None:
-    """Write the sum of each cell's differences to its neighbours. `padded` has a margin at both ends."""
+    """Write half the sum of each cell's differences to its neighbours. `padded` has a margin at both ends."""
     margin = max(strides[0], strides[1])
     for axis in range(0 if strides[0] else 1, 3):
         step, keep = strides[axis], ONE if axis == 2 or (axis == 1 and strides[0]) else ZERO
@@ -65,15 +66,28 @@ def laplacian(out: Array, padded: Array, strides: Array, joined: Array) -> None:
 
 @host_kernel
 def _expand(state: Array, strides: Array, joined: Array) -> Array:
-    """Return rows of relu(state), their Laplacians, and softly limited products of their gradients."""
+    """Return rows of activations, of their Laplacians, and of softly limited products of their gradients.
+
+    Each cell's channels are first brought to a mean of 0 and a variance of 1. Without that, most channels
+    on the coarse grids fall silent in a long fit. A last row holds the factor that did so.
+    """
     width, cells = state.shape
     margin = max(strides[0], strides[1])
-    out, padded = np.empty((2 * width + PAIRS, cells), np.float32), np.zeros(cells + 2 * margin, np.float32)
-    inner = padded[margin:]
+    out = np.empty((2 * width + PAIRS + 1, cells), np.float32)
+    padded, mean = np.zeros(cells + 2 * margin, np.float32), np.zeros(cells, np.float32)
+    inner, factor, share = padded[margin:], out[-1], ONE / np.float32(width)
+    factor[:] = _LEAST_VARIANCE
+    for source in state:
+        for i in range(cells):
+            mean[i] += share * source[i]
+            factor[i] += share * source[i] * source[i]
+    for i in range(cells):
+        factor[i] = ONE / np.sqrt(factor[i] - mean[i] * mean[i])
     for c in range(width):
         source, target = state[c], out[c]
         for i in range(cells):
-            target[i] = inner[i] = max(source[i], ZERO)
+            normal = (source[i] - mean[i]) * factor[i]
+            target[i] = inner[i] = max(normal, LEAK * normal)
         laplacian(out[width + c], padded, strides, joined)
     for c in range(PAIRS):
         a, b, product = out[c], out[PAIRS + c], out[2 * width + c]
@@ -89,7 +103,7 @@ def _expand(state: Array, strides: Array, joined: Array) -> Array:
 
 @host_kernel
 def _add_product(out: Array, matrix: Array, rows: Array) -> None:
-    """Add ``matrix[:, :-1] @ rows + matrix[:, -1:]``. Both counts of rows are multiples of four.
+    """Add ``matrix[:, :-1] @ rows + matrix[:, -1:]``. Its sides are multiples of four; spare rows are left.
 
     BLAS would start threads of its own, whatever `workers` says.
     """
@@ -98,7 +112,7 @@ def _add_product(out: Array, matrix: Array, rows: Array) -> None:
         for o in range(0, out.shape[0], 4):
             p, q = out[o, start:stop], out[o + 1, start:stop]
             r, s = out[o + 2, start:stop], out[o + 3, start:stop]
-            for k in range(0, rows.shape[0], 4):
+            for k in range(0, matrix.shape[1] - 1, 4):
                 a, b, c, d = rows[k, start:], rows[k + 1, start:], rows[k + 2, start:], rows[k + 3, start:]
                 w, first = matrix[o : o + 4, k:], ZERO if k else ONE
                 pa, pb, pc, pd, pe = w[0, 0], w[0, 1], w[0, 2], w[0, 3], first * w[0, -1]
@@ -142,10 +156,7 @@ def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None
         if level:
             states.append(product(f"pool{level}", regridded(states[-1], grids[level - 1], grid)))
         layers(f"down{level}", LAYERS_DOWN[level], states[-1], grid)
-    active = np.maximum(states[-1], 0)
-    if trace is not None:
-        trace["summarised"] = active
-    summary = np.concatenate([active.mean(axis=1), facts])
+    summary = np.concatenate([states[-1].mean(axis=1), facts])
     states[-1] += product("summary", summary[:, None])
     for level, grid in reversed(list(enumerate(grids))):
         layers(f"up{level}", LAYERS_UP[level], states[level], grid)

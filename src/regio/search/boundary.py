@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -53,7 +54,9 @@ def unsettled(problem: Problem, estimate: Estimate, part: Box) -> tuple[Problem,
         values = namespace(values).where(near.samples.valid[None], values, np.float32(0))
     near = replace(near, samples=replace(near.samples, values=values, units=(scaling.unit,) * len(values)))
     positions = estimate.positions([np.arange(s.start, s.stop) for s in part])
-    offset, slope, trust = (interpolated(field, positions, values) for field in estimate.fields)
+    offset, slope, trust = estimate.fields
+    offset = offset + np.float32(_allowance(estimate.confidence))
+    offset, slope, trust = (interpolated(field, positions, values) for field in (offset, slope, trust))
     return near, stored(offset + slope * values[0]), trust
 
 
@@ -86,6 +89,12 @@ def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settin
     )
     stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
     return replace(final, stop=stop, contest=None, part=part, confidence=estimate.confidence)
+
+
+def _allowance(confidence: float) -> float:
+    """Return what is added to the log-odds. Dice gains from each voxel whose chance is over half of it."""
+    import os
+    return float(os.environ.get("AL", 1)) * min(math.log(2 / max(confidence, 1e-3) - 1), 1.0)
 
 
 def _stiffness(estimate: Estimate, samples: Samples) -> float:

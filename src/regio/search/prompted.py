@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import fusion
-from ..boxes import hull, moved
+from ..boxes import hull, moved, whole_grid
 from ..compute import namespace
 from ..fusion import Effort, Finding, Points, Scene
 from ..loop import Round, alternate
-from ..problem import Problem
+from ..problem import OBJECT, Problem
 from ..recipes import one_of
 from .base import Search, with_edges
 from .boundary import settle, surroundings, unsettled
@@ -53,6 +53,8 @@ class Fusion(Search):
         if self not in problem.memo:
             polarity = {None: 0, "bright": 1, "dark": -1}[self.foreground]
             scene = replace(scene_of(problem, settings), everywhere=self.everywhere, polarity=polarity)
+            if scene.box is None and not (scene.seeds.labels == OBJECT).any():
+                scene = replace(scene, box=whole_grid(problem.shape))  # nothing else says where it is
             problem.memo[self] = found_in(scene)
         return problem.memo[self]
 
