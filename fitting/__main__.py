@@ -42,6 +42,11 @@ def main():
     kinds = [kind for kind in SCORED if given.without is None or kind not in FOLDS[given.without]]
     steps = 13_000 if given.without is None else 5_000  # three whole fits more would take over an hour
     weights = descend(dict(np.load(common)), given.data, kinds, Phase(1, steps, (0.004, 0)))
+    if given.without is None:
+        before = {name: matrix.astype(np.float16).astype(np.float32) for name, matrix in weights.items()}
+        after = descend(before, given.data, kinds, Phase(2, 4_000, (0.0012, 0), plain=True))
+        # Alone, the first stops short in a lung, and the second may run from a lesion into the wall.
+        weights = {name: (before[name] + after[name].astype(np.float16)) / 2 for name in before}
     out = SHIPPED if given.without is None else given.work / f"without_{given.without}.npz"
     np.savez_compressed(out, **{name: matrix.astype(np.float16) for name, matrix in weights.items()})
     print(f"Wrote {out}")

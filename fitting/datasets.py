@@ -11,7 +11,7 @@ from scipy import ndimage
 from . import scenes
 from .examples import IGNORED, Example, recoloured, sliced, thickened, warped
 
-GENERATED, COLLAGES, PHOTOGRAPHS = "generated", "collages", "photographs"
+GENERATED, PLAIN, COLLAGES, PHOTOGRAPHS = "generated", "plain", "collages", "photographs"
 
 
 class Kind(NamedTuple):
@@ -107,9 +107,12 @@ def _case(folder, targets):
 
 
 class Examples:
-    """Draws examples from generated scenes, the common kinds, and some of the scored ones."""
+    """Draws examples from generated scenes, the common kinds, and some of the scored ones.
 
-    def __init__(self, data, scored):
+    Most objects end where their values do not. With `plain`, a quarter of the examples show the other case.
+    """
+
+    def __init__(self, data, scored, plain=False):
         self.kinds = COMMON | {name: SCORED[name] for name in scored}
         self.cases = {
             name: [
@@ -127,6 +130,8 @@ class Examples:
             del shares[COLLAGES]
         if not scored:
             shares[GENERATED] *= 1.6
+        if plain:
+            shares |= {PLAIN: 27, "brain tissue": 6}
         self.names, self.odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
 
     def draw(self, rng):
@@ -146,6 +151,8 @@ class Examples:
     def _of_kind(self, name, rng):
         if name == GENERATED:
             return scenes.generated(rng, rng.random() < _VOLUMES, self.textures)
+        if name == PLAIN:
+            return scenes.plain(rng, self.textures)
         if name == COLLAGES:
             cases = self.cases[PHOTOGRAPHS]
             ground, filling = (cases[index].example for index in rng.integers(len(cases), size=2))

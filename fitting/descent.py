@@ -22,16 +22,17 @@ _examples = None
 
 
 class Phase(NamedTuple):
-    """A run of steps: its seed, their number, and the learning rate at its start and at its end."""
+    """A run of steps: its seed, their number, the first and last learning rate, and `Examples.plain`."""
 
     seed: int
     steps: int
     rates: tuple[float, float]
+    plain: bool = False
 
 
-def _start(data, kinds):
+def _start(data, kinds, plain):
     global _examples
-    _examples = Examples(data, kinds)
+    _examples = Examples(data, kinds, plain)
 
 
 def _batch(weights, phase, step):
@@ -52,7 +53,7 @@ def descend(weights, data, kinds, phase, workers=None):
     states = {name: Soap(matrix.shape) for name, matrix in weights.items()}
     scores, began, pending = defaultdict(list), time.monotonic(), deque()
     workers, context = min(workers or available_workers(), _AHEAD), multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, context, _start, (data, kinds)) as pool:
+    with ProcessPoolExecutor(workers, context, _start, (data, kinds, phase.plain)) as pool:
         for step in range(1 - _AHEAD, phase.steps):
             if step + _AHEAD <= phase.steps:
                 pending.append(pool.submit(_batch, weights, phase, step + _AHEAD))

@@ -215,12 +215,31 @@ class Canvas:
         self.values += wall * F(self.contrast * rng.choice([-1, 1]) * between(rng, 0.8, 3))
         return (labels == 0) & (second - nearest > width * (width > 2.5))
 
-    def material(self):
+    def cavities(self):
+        """Paint a body with large hollows, which vessels cross. What is around it may look like them."""
+        rng, everywhere = self.rng, (slice(None),) * 3
+        hollow = self.values.mean() + F(self.contrast * rng.choice([-1, 1]) * between(rng, 2, 12))
+        radius = np.sqrt(
+            sum(np.square(np.linspace(-1, 1, n, dtype=F)[at] * (n > 1)) for n, at in self._lines())
+        )
+        body = (F(rng.uniform(0.95, 1.6)) - radius + noise(rng, self.shape, self.side) * F(0.05)) * F(
+            self.side / 2
+        )
+        depth = (noise(rng, self.shape, self.side * between(rng, 0.2, 0.5)) + F(rng.uniform(-0.4, 0.5))) * F(
+            self.side / 4
+        )
+        depth = np.minimum(depth, body - F(between(rng, 2, self.side / 8)))
+        vessels = np.clip(noise(rng, self.shape, between(rng, 1, 3)) - F(rng.uniform(1, 2.5)), 0, 0.35)
+        self.paint(everywhere, np.clip(depth + F(0.5), 0, 1) * (1 - vessels), hollow)
+        self.paint(everywhere, np.clip(-body, 0, 1), hollow if rng.random() < 0.6 else self.colour())
+        return depth[0] > 0
+
+    def material(self, style=None):
         """Paint pores, folds, dots or lines all over, or within a body. All of one sort is the object."""
         rng, everywhere = self.rng, (slice(None),) * 3
         scale = between(rng, 2.5 if self.axes == 2 else 2, self.side / 6)
         field = noise(rng, self.shape, scale)
-        style = rng.choice(["pores", "folds", "dots", "lines"])
+        style = style or rng.choice(["pores", "folds", "dots", "lines"])
         if style == "dots":
             depth = (field - F(rng.uniform(0.9, 2))) * F(scale)
         elif style == "lines":
@@ -271,15 +290,28 @@ class Canvas:
         return values.clip(0, 1) if self.channels == 3 or rng.random() < 0.3 else values
 
 
-def generated(rng, volume, textures):
-    """Return a scene. `textures` are (C, 1, Y, X) pictures, from which surfaces may be cut."""
+def _canvas(rng, volume, textures):
     side = between(rng, 38, 64) if volume else between(rng, 80, 260)
     shape = tuple(int(side * between(rng, 0.8, 1.25)) if volume or axis else 1 for axis in range(3))
-    canvas = Canvas(rng, shape, textures)
+    return Canvas(rng, shape, textures)
+
+
+def generated(rng, volume, textures):
+    """Return a scene. `textures` are (C, 1, Y, X) pictures, from which surfaces may be cut."""
+    canvas = _canvas(rng, volume, textures)
     paint = rng.choice([canvas.shapes, canvas.cells, canvas.material], p=[0.69, 0.08, 0.23])
     truth = paint()
     others = canvas.labels == OTHER
     return Example(canvas.exposed(), truth.astype(np.int8), material=paint == canvas.material, others=others)
+
+
+def plain(rng, textures):
+    """Return a scene whose object is told by its values alone, however far it reaches."""
+    style = rng.choice(["cavities", "folds", "lines", "dots"], p=[0.35, 0.2, 0.35, 0.1])
+    canvas = _canvas(rng, rng.random() < (0.7 if style in ("cavities", "folds") else 0.1), textures)
+    truth = canvas.cavities() if style == "cavities" else canvas.material(style)
+    canvas.values += noise(rng, canvas.shape, canvas.side * 1.5) * F(canvas.contrast * between(rng, 0.1, 1.5))
+    return Example(canvas.exposed(), truth.astype(np.int8), material=True)
 
 
 def collage(rng, ground, cut_out, filling):

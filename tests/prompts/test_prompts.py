@@ -82,7 +82,7 @@ def test_regions_of_equal_mean_and_variance(phantoms):
 
 
 def test_a_box_keeps_all_the_small_objects_in_it(nuclei):
-    result = regio.segment(nuclei[0], box=np.s_[24:216, 48:408])
+    result = regio.segment(nuclei[0], box=np.s_[24:216, 48:408], objects="small")
     assert result.labels.max() == 8 * 15
     assert dice(result.mask[24:216, 48:408], nuclei[1][24:216, 48:408]) > 0.93
 
@@ -96,7 +96,7 @@ def test_a_seed_follows_a_thin_line_across_shading():
     y, x = np.indices((300, 400))
     truth = abs(y - 150 - 90 * np.sin(x / 35)) < 1.2 * np.hypot(1, 90 / 35 * np.cos(x / 35))
     image = 1 + x / 400 - 0.3 * truth + np.random.default_rng(0).normal(0, 0.04, truth.shape)
-    assert dice(regio.segment(image, seeds=marked(truth.shape, [(150, 0)])).mask, truth) > 0.9
+    assert dice(regio.segment(image, seeds=marked(truth.shape, [(150, 0)]), objects="thin").mask, truth) > 0.9
 
 
 def test_seeds_in_a_cavity_leave_the_air_outside():

@@ -14,6 +14,7 @@ from .grids import at_positions
 from .network import Weights, fuse
 from .preview import Preview, cell_positions
 from .scaling import Scaling
+from .scene import gathered
 
 COMPETITION_LIMIT = np.float32(4)  # nats
 _WINDOW, _CODES = 0.08, 32  # of the competition at full size; the window is a share of the view's side
@@ -78,6 +79,11 @@ class Estimate:
 
 
 def look(weights: Weights, preview: Preview, earlier: Estimate | None) -> Estimate:
-    """Return the estimate for a preview, with densities that are fitted to an earlier one."""
-    cues = read_cues(preview, None if earlier is None else earlier.belief(preview))
+    """Return the estimate for a preview, with densities that are fitted to an earlier one or a start."""
+    start = preview.scene.start
+    if earlier is not None:
+        belief = earlier.belief(preview)
+    else:
+        belief = None if start is None else gathered(start, preview.indices).astype(np.float32)
+    cues = read_cues(preview, belief)
     return Estimate.of(preview, cues, fuse(weights, cues.fields, cues.facts))

@@ -75,7 +75,8 @@ class Scene:
         allowed: False where the box or the intensity range rules the object out.
         everywhere: Whether all that is like the seeded object is wanted too.
         polarity: 1 if the object is said to be bright, -1 if dark.
-        mask: An earlier mask.
+        start: A mask that the first densities are fitted to, and which counts for no more.
+        mask: An earlier result.
         stroke: Seeds of one kind that contradict it.
     """
 
@@ -86,6 +87,7 @@ class Scene:
     allowed: Array | None = None
     everywhere: bool = False
     polarity: int = 0
+    start: Array | None = None
     mask: Array | None = None
     stroke: Points | None = None
 

@@ -22,8 +22,9 @@ Look: TypeAlias = Callable[[Preview, Estimate | None], Estimate]
 # Margins are shares of the side of what they surround.
 _BOX_MARGIN, _SEED_MARGIN, _OBJECT_MARGIN, _ERROR_MARGIN, _WIDENING = 0.12, 0.3, 0.18, 0.5, 0.6
 _LEAST_SIDE = {2: 40, 3: 24}  # of a view, in voxels of the finest axis, by the number of axes
-_MOST_LOOKS, _MOST_OBJECTS = 7, 48
+_MOST_LOOKS, _MOST_REPEATS, _MOST_OBJECTS = 7, 4, 48
 _CLOSER = 0.5  # a view that would shrink below this share of its side needs another look
+_SURE = 0.7
 _POSSIBLE = -1.0  # the log-odds down to which a voxel is kept in view
 _WHOLE = 0.35  # an error of this share of the mask says that the whole is in doubt
 
@@ -37,17 +38,20 @@ class Effort:
         fine: The cells of the last look.
         reach: The least side of the first view around a click, in voxels of the finest axis.
         looks: The least number of looks, with the last.
+        sure: The expected Dice under which a rough look is repeated.
     """
 
     rough: int
     fine: int
     reach: int
     looks: int = 2
+    sure: float = 0.0
 
     @classmethod
     def of(cls, scene: Scene) -> Effort:
         """Return the usual effort for a picture or a volume."""
-        return cls(22**3, 33**3, 96) if scene.image.shape[0] > 1 else cls(60**2, 104**2, 768)
+        sizes = (22**3, 33**3, 96) if scene.image.shape[0] > 1 else (60**2, 104**2, 768)
+        return cls(*sizes, sure=_SURE)
 
 
 class Finding(NamedTuple):
@@ -86,11 +90,7 @@ def _has_one_view(scene: Scene) -> bool:
 def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estimate | None) -> Finding:
     """Look until the view fits what is found, and then once more, finely."""
     fixed = scene.stroke is None and _has_one_view(scene)
-    size = (
-        0
-        if scene.mask is None or scene.stroke is None
-        else int(namespace(scene.mask).count_nonzero(scene.mask))
-    )
+    size = 0 if scene.mask is None else int(namespace(scene.mask).count_nonzero(scene.mask))
     fine = widened = False
     for number in range(1, _MOST_LOOKS + 1):
         estimate = look(Preview.of(scene, view, effort.fine if fine else effort.rough), estimate)
@@ -102,10 +102,8 @@ def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estim
         if fine and wider is None and not closer:
             break
         widened |= wider is not None and number > 1  # then it never closes in again, lest it go to and fro
-        view, fine = (
-            after,
-            (wider is None and not closer and number + 1 >= effort.looks) or number == _MOST_LOOKS - 1,
-        )
+        ready = number + 1 >= effort.looks and (estimate.confidence >= effort.sure or number >= _MOST_REPEATS)
+        view, fine = after, (wider is None and not closer and ready) or number == _MOST_LOOKS - 1
     return finding
 
 

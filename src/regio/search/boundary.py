@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 SMOOTHNESS = 2.0
 """The default. At that, a face of boundary that lies on no edge costs the nats of `_stiffness`."""
+_STIFFNESS = 4.0  # nats, where a cell is a voxel
 _SURE = np.float32(6)  # nats; more would only slow the solver where it has to cross them
 _MARGIN = 2  # cells around what was found, in which the boundary may yet move
 
@@ -72,7 +73,8 @@ def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settin
         model.estimator(samples, rough=True) if isinstance(model, Parzen) else model.estimator(samples)
     )
     competition = compete(estimator, estimator.encode(samples), samples.side(near.pinned(odds > 0)))
-    cost = trust * xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT) - odds
+    # Labels that people drew teach a doubt of r that a plain image does not deserve, so it counts once more.
+    cost = (trust + 1) * xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT) - odds
     cost = stored(xp.clip(cost, -_SURE, _SURE))
     nats = settings.smoothness / SMOOTHNESS * _stiffness(estimate, samples)
     edges = settings.edges.weights(samples) if isinstance(settings.edges, Edges) else near.edges
@@ -93,20 +95,13 @@ def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settin
 
 def _allowance(confidence: float) -> float:
     """Return what is added to the log-odds. Dice gains from each voxel whose chance is over half of it."""
-    import os
-    return float(os.environ.get("AL", 1)) * min(math.log(2 / max(confidence, 1e-3) - 1), 1.0)
+    return min(math.log(2 / max(confidence, 1e-3) - 1), 1.0)
 
 
 def _stiffness(estimate: Estimate, samples: Samples) -> float:
     """Return the nats of a face of boundary. They grow with the cells, as the estimate's slopes flatten."""
-    import os
-
     cell = extent(estimate.view, samples) / estimate.preview.side
-    return (
-        float(os.environ.get("ST", 1))
-        * cell ** float(os.environ.get("STP", 0.5))
-        / max(sum(n > 1 for n in samples.shape) - 1, 1)
-    )
+    return _STIFFNESS * math.sqrt(cell) / max(sum(n > 1 for n in samples.shape) - 1, 1)
 
 
 def _features(scaling: Scaling, rgb: bool, white: float, values: Array) -> Array:

@@ -15,7 +15,7 @@ from ..compute import namespace
 from ..fusion import Effort, Finding, Points, Scene
 from ..loop import Round, alternate
 from ..problem import OBJECT, Problem
-from ..recipes import one_of
+from ..recipes import one_of, to_json
 from .base import Search, with_edges
 from .boundary import settle, surroundings, unsettled
 
@@ -53,6 +53,9 @@ class Fusion(Search):
         if self not in problem.memo:
             polarity = {None: 0, "bright": 1, "dark": -1}[self.foreground]
             scene = replace(scene_of(problem, settings), everywhere=self.everywhere, polarity=polarity)
+            # An earlier result for the same box is trusted. Any other mask is only a first guess.
+            rough = problem.previous is None or problem.previous.settings.get("box") != to_json(settings.box)
+            scene = replace(scene, start=problem.init) if rough else replace(scene, mask=problem.init)
             if scene.box is None and not (scene.seeds.labels == OBJECT).any():
                 scene = replace(scene, box=whole_grid(problem.shape))  # nothing else says where it is
             problem.memo[self] = found_in(scene)
@@ -85,7 +88,7 @@ def scene_of(problem: Problem, settings: Settings) -> Scene:
         seeds = Points(np.zeros((3, 0), np.intp), np.zeros(0, np.uint8), np.zeros((image.channels, 0)))
     else:
         seeds = fusion.seed_points(problem.seeds, image.values)
-    return Scene(image, "lab" in settings.features, seeds, problem.box, problem.allowed, mask=problem.init)
+    return Scene(image, "lab" in settings.features, seeds, problem.box, problem.allowed)
 
 
 def found_in(scene: Scene) -> list[Finding]:
