@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..boxes import extent, whole_grid
+from ..compute import namespace
 from ..edges import Contrast
 from ..errors import InputError
 from ..fusion import Points, Scene, seed_points
@@ -35,6 +36,7 @@ class Correction(Search):
 
     An object stroke only adds, a background stroke only removes, and what changes touches the stroke.
     But an error of over a third of the mask puts the whole in doubt, and then all of it may change.
+    In a box, the object is then found afresh.
     """
 
     @property
@@ -61,6 +63,9 @@ def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
         if problem.seeds is None or (stroke := _next_stroke(scene, problem.seeds, mask, number)) is None:
             break
         (finding,) = found_in(replace(scene, mask=mask, stroke=stroke))
+        if finding.whole and problem.box is not None and settings.objects not in ("thin", "small"):
+            # The box still says what is wanted, and a mask that is so far off would only mislead.
+            (finding,), mask = found_in(scene), namespace(mask).zeros_like(mask)
         part, model = surroundings(problem, finding), own_model(problem, finding.estimate)
         before, after = mask[part], settle(problem, finding.estimate, part, model, settings).side > 0
         if not finding.whole:
