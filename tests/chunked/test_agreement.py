@@ -118,6 +118,14 @@ def test_a_box_and_seeds_hold(agreeing, lazy, shape):
     assert mask[seeds == 1].all() and not mask[seeds == 2].any()
 
 
+def test_clicks_far_apart_and_a_roi_hold_in_colour(agreeing):
+    things = [ball(PLANE, at, 0.03) for at in (0.15, 0.8)]
+    image = np.random.default_rng(0).normal(90 + np.any(things, axis=0)[..., None] * [80, 20, -40], 12)
+    seeds = np.any([ball(PLANE, at, 0.004) for at in (0.15, 0.8)], axis=0).astype(np.uint8)
+    mask = agreeing(image.astype(np.uint8), seeds=seeds, roi=ball(PLANE, 0.5, 0.62))[1].mask.compute()
+    assert dice(mask, np.any(things, axis=0)) > 0.98
+
+
 def test_a_stroke_corrects_a_lazy_result(lazy):
     image, truth = noisy(PLANE)
     seeds = np.zeros(PLANE, np.uint8)

@@ -69,6 +69,16 @@ def test_device_arrays_give_the_cpus_mask_and_stay_on_the_device(cupy, case):
     assert dice(step.mask.get(), regio.segment(image, tol=0, max_num_iter=4, **arguments).mask) >= 0.999
 
 
+def test_clicks_a_roi_and_a_correction_on_the_device(cupy):
+    things = [ball((300, 320), at, 0.04) for at in (0.15, 0.5, 0.85)]
+    image = cupy.asarray(np.any(things, axis=0) + np.random.default_rng(0).normal(0, 0.1, (300, 320)))
+    seeds = (ball((300, 320), 0.15, 0.01) | ball((300, 320), 0.85, 0.01)).astype(np.uint8)
+    first = regio.segment(image, seeds=seeds, roi=ball((300, 320), 0.5, 0.62))
+    assert dice(first.mask.get(), things[0] | things[2]) > 0.98
+    result = regio.segment(image, seeds=seeds | ball((300, 320), 0.5, 0.01), init=first)
+    assert dice(result.mask.get(), np.any(things, axis=0)) > 0.98
+
+
 def test_a_host_array_comes_back_to_the_host(cupy):
     before = len(imitation.downloads)
     assert isinstance(regio.segment(VOLUME, device="cuda").mask, np.ndarray)

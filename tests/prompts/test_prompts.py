@@ -81,8 +81,9 @@ def test_regions_of_equal_mean_and_variance(phantoms):
     assert dice(regio.segment(image, box=np.s_[25:235, 25:235]).mask, truth) > 0.96
 
 
-def test_a_box_keeps_all_the_small_objects_in_it(nuclei):
-    result = regio.segment(nuclei[0], box=np.s_[24:216, 48:408], objects="small")
+@pytest.mark.parametrize("objects", ["auto", "small"])
+def test_a_box_keeps_all_the_small_objects_in_it(nuclei, objects):
+    result = regio.segment(nuclei[0], box=np.s_[24:216, 48:408], objects=objects)
     assert result.labels.max() == 8 * 15
     assert dice(result.mask[24:216, 48:408], nuclei[1][24:216, 48:408]) > 0.93
 
@@ -143,6 +144,21 @@ def test_a_faint_organ_is_found_beside_air_and_bone(prompt):
     seeds = marked(shape, [np.s_[25, 35:55, 40]], [np.s_[25, 20:70, 15], np.s_[25, 75, 20:50]])
     given = {"box": np.s_[6:44, 18:72, 18:63]} if prompt == "box" else {"seeds": seeds}
     assert dice(regio.segment(image, **given).mask, organ) > 0.95
+
+
+@pytest.mark.parametrize("depth", [2, 5, 12, 30])
+def test_a_slab_takes_every_prompt_and_a_click_finds_what_outgrows_the_first_view(depth):
+    truth = np.stack([ellipsoid((200, 260), (100, 130), (60, 70))] * depth)
+    image, strokes = truth + np.random.default_rng(0).normal(0, 0.25, truth.shape), np.zeros(truth.shape, int)
+    strokes[depth // 2], click = PROMPTS["strokes"]["seeds"], marked(truth.shape, [(depth // 2, 100, 130)])
+    image[click == 1] = 0.5  # as noise may have it
+    for given in ({"seeds": strokes}, {"seeds": click}, {"box": (slice(None), *BOX)}):
+        assert dice(regio.segment(image, **given).mask, truth) > 0.985
+
+
+def test_unconnected_seeds_find_all_like_things(nuclei):
+    seeds = marked(nuclei[1].shape, [(108, 204)])
+    assert dice(regio.segment(nuclei[0], seeds=seeds, connected=False).mask, nuclei[1]) > 0.95
 
 
 def test_clicks_on_small_things_far_apart_find_each():

@@ -4,7 +4,7 @@ from .estimate import COMPETITION_LIMIT, Estimate, boundary_model, look
 from .network import shipped_weights
 from .scaling import Scaling
 from .scene import Points, Scene, colours, seed_points
-from .zoom import Effort, Finding, find
+from .zoom import Effort, Finding, find, find_at_any_size
 
 __all__ = [
     "COMPETITION_LIMIT",
@@ -17,6 +17,7 @@ __all__ = [
     "boundary_model",
     "colours",
     "find",
+    "find_at_any_size",
     "look",
     "seed_points",
     "shipped_weights",

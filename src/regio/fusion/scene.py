@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..boxes import grown
 from ..compute import namespace, streamable, to_host
 from ..features import to_lab
 from ..image import Array
+from ..problem import OBJECT
 from ..samples import Box, Samples, draw
+
+_DOT, _MOST_CLICKS = 4.0, 20  # a radius, in voxels of the finest axis
 
 
 class Points(NamedTuple):
@@ -90,6 +94,19 @@ class Scene:
     start: Array | None = None
     mask: Array | None = None
     stroke: Points | None = None
+
+    def with_dots(self) -> Scene:
+        """Return the scene with a dot for each of a few object seeds, as one noisy voxel tells little."""
+        clicks, found = self.seeds.chosen(self.seeds.labels == OBJECT), [self.seeds]
+        for at in clicks.where.T.tolist() if len(clicks.labels) <= _MOST_CLICKS else ():
+            indices = [np.r_[s] for s in grown(tuple(slice(i, i + 1) for i in at), [_DOT] * 3, self.image)]
+            where = np.stack(np.meshgrid(*indices, indexing="ij")).reshape(3, -1)
+            keep = np.linalg.norm((where.T - at) * self.image.spacing, axis=1) <= _DOT
+            for limit in (self.image.valid, self.allowed):
+                keep &= True if limit is None else gathered(limit, indices).ravel()
+            values = gathered(self.image.values, indices).reshape(self.image.channels, -1)
+            found.append(Points(where, np.full(len(keep), OBJECT, np.uint8), values).chosen(keep))
+        return replace(self, seeds=Points(*(np.concatenate(each, -1) for each in zip(*found, strict=True))))
 
     @cached_property
     def white(self) -> float:

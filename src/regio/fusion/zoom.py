@@ -23,7 +23,7 @@ Look: TypeAlias = Callable[[Preview, Estimate | None], Estimate]
 _BOX_MARGIN, _SEED_MARGIN, _OBJECT_MARGIN, _ERROR_MARGIN, _WIDENING = 0.12, 0.3, 0.18, 0.5, 0.6
 _LEAST_SIDE = {2: 40, 3: 24}  # of a view, in voxels of the finest axis, by the number of axes
 _MOST_LOOKS, _MOST_REPEATS, _MOST_OBJECTS = 7, 4, 48
-_CLOSER = 0.5  # a view that would shrink below this share of its side needs another look
+_CLOSER = 0.5
 _SURE = 0.7
 _POSSIBLE = -1.0  # the log-odds down to which a voxel is kept in view
 _WHOLE = 0.35  # an error of this share of the mask says that the whole is in doubt
@@ -39,6 +39,7 @@ class Effort:
         reach: The least side of the first view around a click, in voxels of the finest axis.
         looks: The least number of looks, with the last.
         sure: The expected Dice under which a rough look is repeated.
+        closer: A view that would shrink below this share of its side needs another rough look.
     """
 
     rough: int
@@ -46,6 +47,7 @@ class Effort:
     reach: int
     looks: int = 2
     sure: float = 0.0
+    closer: float = _CLOSER
 
     @classmethod
     def of(cls, scene: Scene) -> Effort:
@@ -66,6 +68,22 @@ class Finding(NamedTuple):
     estimate: Estimate
     part: Box
     whole: bool
+
+
+def find_at_any_size(scene: Scene, look: Look) -> list[Finding]:
+    """Return what `find` does. If that is doubtful, the first view may have lain wholly within the object."""
+
+    def confidence(findings: list[Finding]) -> float:
+        return min(finding.estimate.confidence for finding in findings)
+
+    effort = Effort.of(scene)
+    best = find(scene, look, effort)
+    while confidence(best) < _SURE and scene.stroke is None:
+        wider = replace(effort, reach=3 * effort.reach, closer=0)
+        if _first_view(scene, wider) == _first_view(scene, effort):
+            break
+        best, effort = max(best, find(scene.with_dots(), look, wider), key=confidence), wider
+    return best
 
 
 def find(scene: Scene, look: Look, effort: Effort) -> list[Finding]:
@@ -98,7 +116,9 @@ def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estim
         finding = Finding(estimate, _voxels(estimate, bounding_box(found)) if found.any() else view, whole)
         wider = None if fixed else _widened(scene, estimate, found)
         after = view if fixed else wider or _around(scene, finding.part, view)
-        closer = not widened and max(sides(after, scene.image)) < _CLOSER * max(sides(view, scene.image))
+        closer = not widened and max(sides(after, scene.image)) < effort.closer * max(
+            sides(view, scene.image)
+        )
         if fine and wider is None and not closer:
             break
         widened |= wider is not None and number > 1  # then it never closes in again, lest it go to and fro

@@ -49,7 +49,7 @@ def own_model(problem: Problem, estimate: Estimate) -> Model:
 def unsettled(problem: Problem, estimate: Estimate, part: Box) -> tuple[Problem, Array, Array]:
     """Return a part of the problem with the estimate's features, and there its log-odds and trust."""
     scene, scaling = estimate.preview.scene, estimate.scaling
-    near = replace(problem, samples=scene.image)[part]
+    near = replace(problem, samples=problem.image or problem.samples)[part]
     values = stored(pointwise(partial(_features, scaling, scene.rgb, scene.white), near.samples.values))
     if near.samples.valid is not None:
         values = namespace(values).where(near.samples.valid[None], values, np.float32(0))

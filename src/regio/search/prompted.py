@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import fusion
-from ..boxes import hull, moved, whole_grid
+from ..boxes import hull, moved, sides, whole_grid
 from ..compute import namespace
-from ..fusion import Effort, Finding, Points, Scene
+from ..fusion import Finding, Points, Scene
 from ..loop import Round, alternate
 from ..problem import OBJECT, Problem
 from ..recipes import one_of, to_json
@@ -21,6 +21,8 @@ from .boundary import settle, surroundings, unsettled
 
 if TYPE_CHECKING:
     from ..settings import Settings
+
+_THINNEST = 64  # in voxels of the finest axis
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,18 @@ def scene_of(problem: Problem, settings: Settings) -> Scene:
         seeds = Points(np.zeros((3, 0), np.intp), np.zeros(0, np.uint8), np.zeros((image.channels, 0)))
     else:
         seeds = fusion.seed_points(problem.seeds, image.values)
-    return Scene(image, "lab" in settings.features, seeds, problem.box, problem.allowed)
+    # In a slab of a few slices every cell would lie at a face, so previews take it for thicker.
+    lengths = sorted(sides(whole_grid(image.shape), image))
+    least = min(_THINNEST, lengths[1] / 2) if lengths[0] else 0
+    spacing = tuple(max(side, least / n) for side, n in zip(image.spacing, image.shape, strict=True))
+    return Scene(
+        replace(image, spacing=spacing), "lab" in settings.features, seeds, problem.box, problem.allowed
+    )
 
 
 def found_in(scene: Scene) -> list[Finding]:
     """Return what the shipped weights find in a scene."""
-    return fusion.find(scene, partial(fusion.look, fusion.shipped_weights()), Effort.of(scene))
+    return fusion.find_at_any_size(scene, partial(fusion.look, fusion.shipped_weights()))
 
 
 def _joined(problem: Problem, rounds: list[Round]) -> Round:
