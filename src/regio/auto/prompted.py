@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..edges import Contrast
 from ..fusion import seed_points
 from ..models import Gaussian, Parzen
 from ..problem import OBJECT, Problem
 from ..samples import draw
 from ..search import Correction, Fusion, Selection
-from ..search.boundary import SMOOTHNESS, own_model
+from ..search.boundary import EDGES, SMOOTHNESS, own_model
 from ..search.selection import without_prompts
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
@@ -61,7 +60,7 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
         return settings.filled(
             model=own_model(problem, estimate),
             smoothness=SMOOTHNESS,
-            edges=Contrast(),
+            edges=EDGES,
             prior=None,
             foreground="bright" if estimate.scaling.brighter else "dark",
         )

@@ -11,13 +11,13 @@ import numpy as np
 
 from ..boxes import extent, grown, overlap
 from ..compute import namespace, pointwise, stored, streamable
-from ..edges import Edges
+from ..edges import Contrast, Edges
 from ..fusion import COMPETITION_LIMIT, Estimate, Finding, Scaling, boundary_model, colours
 from ..image import Array
 from ..loop import Round, alternate, last
 from ..models import Model, Parzen
 from ..models.base import Fitted, compete
-from ..models.filters import interpolate
+from ..models.filters import blurred, interpolate
 from ..problem import Problem
 from ..result import StopReason
 from ..samples import Box, Samples, cut
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 SMOOTHNESS = 2.0
 """The default. At that, a face of boundary that lies on no edge costs the nats of `_stiffness`."""
+EDGES = Contrast(floor=0.1)
 _STIFFNESS = 4.0  # nats, where a cell is a voxel
+_BLUR = 1.5  # voxels
 _SURE = np.float32(6)  # nats; more would only slow the solver where it has to cross them
 _MARGIN = 2  # cells around what was found, in which the boundary may yet move
 
@@ -73,8 +75,10 @@ def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settin
         model.estimator(samples, rough=True) if isinstance(model, Parzen) else model.estimator(samples)
     )
     competition = compete(estimator, estimator.encode(samples), samples.side(near.pinned(odds > 0)))
-    # Labels that people drew teach a doubt of r that a plain image does not deserve, so it counts once more.
-    cost = (trust + 1) * xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT) - odds
+    competition = stored(xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT))
+    # Drawn labels teach a doubt of r that a plain image does not deserve. So it counts once more, but
+    # blurred, or it would punch a hole for every odd voxel.
+    cost = trust * competition + blurred(competition[None], samples, _BLUR)[0] - odds
     cost = stored(xp.clip(cost, -_SURE, _SURE))
     nats = settings.smoothness / SMOOTHNESS * _stiffness(estimate, samples)
     edges = settings.edges.weights(samples) if isinstance(settings.edges, Edges) else near.edges

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..boxes import extent, whole_grid
 from ..compute import namespace
-from ..edges import Contrast
 from ..errors import InputError
 from ..fusion import Points, Scene, seed_points
 from ..image import Array
@@ -20,7 +19,7 @@ from ..problem import OBJECT, Problem
 from ..result import StopReason
 from ..solvers import PrimalDual
 from .base import Search
-from .boundary import SMOOTHNESS, own_model, settle, surroundings
+from .boundary import EDGES, SMOOTHNESS, own_model, settle, surroundings
 from .prompted import found_in, scene_of
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
     """Return a mask after each stroke that contradicts it. One that another has put right is passed."""
     mask, scene = earlier.copy(), scene_of(problem, settings)
     # The earlier result's weights may be for another model, on another scale.
-    settings = replace(settings, smoothness=SMOOTHNESS, edges=Contrast(), solver=PrimalDual())
+    settings = replace(settings, smoothness=SMOOTHNESS, edges=EDGES, solver=PrimalDual())
     for number in range(_MOST_STROKES + 2):
         if problem.seeds is None or (stroke := _next_stroke(scene, problem.seeds, mask, number)) is None:
             break
