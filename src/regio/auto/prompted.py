@@ -58,7 +58,7 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     if isinstance(search, Fusion):
         estimate = search.findings(problem, settings)[0].estimate
         return settings.filled(
-            model=own_model(problem, estimate),
+            model=own_model(estimate),
             smoothness=SMOOTHNESS,
             edges=EDGES,
             prior=None,

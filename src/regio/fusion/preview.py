@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..boxes import extent
 from ..image import Array
 from ..problem import BACKGROUND, OBJECT
 from ..samples import Box
@@ -119,6 +120,11 @@ class Preview:
     def side(self) -> float:
         """The number of cells along the side of a square or cube of as many."""
         return float(math.prod(self.cells) ** (1 / sum(m > 1 for m in self.cells)))
+
+    @property
+    def extent(self) -> float:
+        """The length of that side, in voxels of the finest axis."""
+        return extent(self.view, self.scene.image)
 
     @property
     def zooms(self) -> list[float]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..boxes import extent, grown, overlap
+from ..boxes import grown, overlap
 from ..compute import namespace, pointwise, stored, streamable
 from ..edges import Contrast, Edges
 from ..fusion import COMPETITION_LIMIT, Estimate, Finding, Scaling, boundary_model, colours
@@ -39,13 +39,13 @@ def surroundings(problem: Problem, finding: Finding) -> Box:
     estimate = finding.estimate
     if problem.prior is not None:
         return estimate.view
-    margin = _MARGIN * extent(estimate.view, problem.samples) / estimate.preview.side
+    margin = _MARGIN * estimate.preview.extent / estimate.preview.side
     return overlap(grown(finding.part, [margin] * 3, problem.samples), estimate.view)
 
 
-def own_model(problem: Problem, estimate: Estimate) -> Model:
+def own_model(estimate: Estimate) -> Model:
     """Return the model whose competition the weights were fitted with."""
-    return boundary_model(extent(estimate.view, problem.samples), float(f"{estimate.scaling.unit:.3g}"))
+    return boundary_model(estimate.preview.extent, float(f"{estimate.scaling.unit:.3g}"))
 
 
 def unsettled(problem: Problem, estimate: Estimate, part: Box) -> tuple[Problem, Array, Array]:
@@ -104,7 +104,7 @@ def _allowance(confidence: float) -> float:
 
 def _stiffness(estimate: Estimate, samples: Samples) -> float:
     """Return the nats of a face of boundary. They grow with the cells, as the estimate's slopes flatten."""
-    cell = extent(estimate.view, samples) / estimate.preview.side
+    cell = estimate.preview.extent / estimate.preview.side
     return _STIFFNESS * math.sqrt(cell) / max(sum(n > 1 for n in samples.shape) - 1, 1)
 
 

@@ -65,7 +65,7 @@ def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
         if finding.whole and problem.box is not None and settings.objects not in ("thin", "small"):
             # The box still says what is wanted, and a mask that is so far off would only mislead.
             (finding,), mask = found_in(scene), namespace(mask).zeros_like(mask)
-        part, model = surroundings(problem, finding), own_model(problem, finding.estimate)
+        part, model = surroundings(problem, finding), own_model(finding.estimate)
         before, after = mask[part], settle(problem, finding.estimate, part, model, settings).side > 0
         if not finding.whole:
             adds, seeds = stroke.labels[0] == OBJECT, problem.seeds[part]
