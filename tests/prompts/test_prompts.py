@@ -239,6 +239,17 @@ def test_contrast_follows_its_formula():
     np.testing.assert_allclose(weights, 0.1 + 0.9 / (1 + squared / (0.5 * squared.mean())), rtol=1e-5)
 
 
+def test_a_liver_is_found_as_well_on_finer_voxels():
+    if not accuracy.DATA.is_dir():
+        pytest.skip("needs ../shared/data")
+    folder = accuracy.DATA / "totalseg" / "ct_abdomen"
+    image, truth = (regio.read(folder / f"{name}.nii.gz").array for name in ("image", "truth"))
+    for zoom in (1, 2):
+        scan, liver = (ndimage.zoom(a, zoom, order=1, grid_mode=True, mode="nearest") for a in (image, truth))
+        (box,) = ndimage.find_objects(ndimage.maximum_filter(liver > 127, 10 * zoom).astype(int))
+        assert dice(regio.segment(scan, box=box).mask, liver > 127) > 0.88
+
+
 @pytest.mark.parametrize(
     ("job", "least"),
     [

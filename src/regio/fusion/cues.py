@@ -20,6 +20,7 @@ from .preview import Preview
 from .scaling import MOST_FEATURES, Scaling, drawn, quantiles
 
 CUES, FACTS = 40, 16
+ZOOM = 9  # the fact that says how many voxels a cell spans
 BANDWIDTH = 0.12  # of the Parzen kernel, in scaled features
 _CODES = 32
 _TOLL = np.float32(0.1)  # of a geodesic step across no contrast, against 1 across the mean contrast

@@ -9,7 +9,7 @@ import numpy as np
 from ..image import Array
 from ..models import Parzen
 from ..samples import Box
-from .cues import BANDWIDTH, Cues, read_cues
+from .cues import BANDWIDTH, ZOOM, Cues, read_cues
 from .grids import at_positions
 from .network import Weights, fuse
 from .preview import Preview, cell_positions
@@ -17,6 +17,9 @@ from .scaling import Scaling
 from .scene import gathered
 
 COMPETITION_LIMIT = np.float32(4)  # nats
+# The logarithm of the voxels across a cell, in a picture and in a volume. Of the examples that the weights
+# were fitted on, mostly materials go beyond this, so an organ in a fine scan would be taken for one.
+_MOST_ZOOM = (1.1, 0.7)
 _WINDOW, _CODES = 0.08, 32  # of the competition at full size; the window is a share of the view's side
 
 
@@ -86,4 +89,6 @@ def look(weights: Weights, preview: Preview, earlier: Estimate | None) -> Estima
     else:
         belief = None if start is None else gathered(start, preview.indices).astype(np.float32)
     cues = read_cues(preview, belief)
-    return Estimate.of(preview, cues, fuse(weights, cues.fields, cues.facts))
+    facts = cues.facts.copy()
+    facts[ZOOM] = min(facts[ZOOM], _MOST_ZOOM[preview.cells[0] > 1])
+    return Estimate.of(preview, cues, fuse(weights, cues.fields, facts))
