@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..fusion import DOUBTFUL
 from ..image import Array
 from ..loop import Round
 from ..models.filters import block_means
@@ -11,7 +12,6 @@ from ..samples import Box, cut, lattice
 from .scores import along_contrast, likelihood_ratio, steps
 from .trials import APART, VIEW, busiest
 
-DOUBTFUL = 0.7  # the expected Dice
 PROMINENT = 3.6  # a threshold through noise, however smooth, leaves a step of 1 to 3.5
 
 

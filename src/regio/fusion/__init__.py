@@ -1,6 +1,6 @@
 """One method for every prompt: cues on previews in host memory, fused by fitted weights."""
 
-from .estimate import COMPETITION_LIMIT, Estimate, boundary_model, look
+from .estimate import COMPETITION_LIMIT, DOUBTFUL, Estimate, boundary_model, look
 from .network import shipped_weights
 from .scaling import Scaling
 from .scene import Points, Scene, colours, seed_points
@@ -8,6 +8,7 @@ from .zoom import Effort, Finding, find, find_at_any_size
 
 __all__ = [
     "COMPETITION_LIMIT",
+    "DOUBTFUL",
     "Effort",
     "Estimate",
     "Finding",

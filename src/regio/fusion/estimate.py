@@ -16,6 +16,7 @@ from .preview import Preview, cell_positions
 from .scaling import Scaling
 from .scene import gathered
 
+DOUBTFUL = 0.7  # the expected Dice under which regio looks again, and then warns
 COMPETITION_LIMIT = np.float32(4)  # nats
 # The logarithm of the voxels across a cell, in a picture and in a volume. Of the examples that the weights
 # were fitted on, mostly materials go beyond this, so an organ in a fine scan would be taken for one.

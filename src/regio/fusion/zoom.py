@@ -13,7 +13,7 @@ from ..image import Array
 from ..parts import bounding_box, kept_parts, label
 from ..problem import OBJECT
 from ..samples import Box
-from .estimate import Estimate
+from .estimate import DOUBTFUL, Estimate
 from .preview import Preview
 from .scene import Scene
 
@@ -24,7 +24,6 @@ _BOX_MARGIN, _SEED_MARGIN, _OBJECT_MARGIN, _ERROR_MARGIN, _WIDENING = 0.12, 0.3,
 _LEAST_SIDE = {2: 40, 3: 24}  # of a view, in voxels of the finest axis, by the number of axes
 _MOST_LOOKS, _MOST_REPEATS, _MOST_OBJECTS = 7, 4, 48
 _CLOSER = 0.5
-_SURE = 0.7
 _POSSIBLE = -1.0  # the log-odds down to which a voxel is kept in view
 _WHOLE = 0.35  # an error of this share of the mask says that the whole is in doubt
 
@@ -53,7 +52,7 @@ class Effort:
     def of(cls, scene: Scene) -> Effort:
         """Return the usual effort for a picture or a volume."""
         sizes = (22**3, 33**3, 96) if scene.image.shape[0] > 1 else (60**2, 104**2, 768)
-        return cls(*sizes, sure=_SURE)
+        return cls(*sizes, sure=DOUBTFUL)
 
 
 class Finding(NamedTuple):
@@ -78,7 +77,7 @@ def find_at_any_size(scene: Scene, look: Look) -> list[Finding]:
 
     effort = Effort.of(scene)
     best = find(scene, look, effort)
-    while confidence(best) < _SURE and scene.stroke is None:
+    while confidence(best) < DOUBTFUL and scene.stroke is None:
         wider = replace(effort, reach=3 * effort.reach, closer=0)
         if _first_view(scene, wider) == _first_view(scene, effort):
             break
