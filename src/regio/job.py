@@ -175,6 +175,8 @@ class Job:
             warnings=auto.doubts(problem, round_, cleaned) if round_.stop else (),
             settings=settings.to_json(),
             roi=None if self.roi is None else self._handed_back(self.roi),
+            confidence=round_.confidence,
+            image=self.image,
         )
 
     def _in_image(self, array: Array, crop: Box) -> Array:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from .image import Array, Geometry
+from .image import Array, Geometry, Image
 
 
 class StopReason(StrEnum):
@@ -41,6 +41,10 @@ class Result:
         settings: Every choice, resolved, in JSON's types. ``segment(image, **settings)`` with the
             same arrays repeats the run.
         roi: The roi that was given, which a run started from this result keeps.
+        confidence: The Dice that regio expects of this mask, from 0 to 1. None before the last step.
+        alternatives: With no prompt, up to three other readings of the image, best first. Each is the
+            arguments of `segment` that give it.
+        image: What was segmented; not a copy.
     """
 
     mask: Array = field(repr=False)
@@ -52,6 +56,9 @@ class Result:
     warnings: tuple[str, ...]
     settings: dict[str, Any] = field(repr=False)
     roi: Array | None = field(default=None, repr=False)
+    confidence: float | None = None
+    alternatives: tuple[dict[str, str], ...] = ()
+    image: Image | None = field(default=None, repr=False)
 
     @property
     def converged(self) -> bool:
