@@ -64,7 +64,7 @@ class Case(NamedTuple):
     scribbles: list
 
 
-def _read(folder, stem):
+def read(folder, stem):
     """Return a file's array as (..., Z, Y, X) and its spacing, or None twice."""
     for path in folder.glob(f"{stem}.*"):
         if path.suffix == ".gz":
@@ -78,9 +78,9 @@ def _read(folder, stem):
 
 
 def _case(folder, targets):
-    image, spacing = _read(folder, "image")
+    image, spacing = read(folder, "image")
     truth, labels, roi, *scribbles = (
-        _read(folder, stem)[0] for stem in ("truth", "labels", "roi", "scribbles", "scribbles2")
+        read(folder, stem)[0] for stem in ("truth", "labels", "roi", "scribbles", "scribbles2")
     )
     values = image.reshape(-1, *image.shape[-3:]).astype(np.float32)
     values = values / 255 if len(values) == 3 else (values - values.min()) / np.ptp(values)

@@ -73,8 +73,11 @@ def sliced(example, rng):
 
 
 @host_kernel
-def _warp(values, labels, matrix, origin, shape):
-    """Sample values linearly and labels at the nearest voxel. Beyond its faces the image is mirrored."""
+def warp(values, labels, matrix, origin, shape, doubt):
+    """Sample values linearly and labels at the nearest voxel.
+
+    Beyond its faces the image is mirrored. With `doubt`, the labels that are mirrored become IGNORED.
+    """
     out = np.empty((len(values), shape[0], shape[1], shape[2]), np.float32)
     marks = np.empty((len(labels), shape[0], shape[1], shape[2]), np.int8)
     low, high, share = np.empty(3, np.uint64), np.empty(3, np.uint64), np.empty(3, np.float32)
@@ -101,7 +104,7 @@ def _warp(values, labels, matrix, origin, shape):
                     low[k] = high[k] if share[k] > 0.5 else low[k]
                 for c in range(len(labels)):
                     mark = labels[c, low[0], low[1], low[2]]
-                    marks[c, z, y, x] = IGNORED if beyond and mark else mark
+                    marks[c, z, y, x] = IGNORED if doubt and beyond and mark else mark
     return out, marks
 
 
@@ -132,7 +135,7 @@ def warped(example, rng, most):
 
     names = [name for name in ("truth", "roi", "drawn", "others") if getattr(example, name) is not None]
     labels = np.stack([getattr(example, name).view(np.int8) for name in names])
-    values, labels = _warp(example.values, labels, matrix, middle - matrix @ (counts - 1) / 2, counts)
+    values, labels = warp(example.values, labels, matrix, middle - matrix @ (counts - 1) / 2, counts, True)
     arrays = dict(zip(names, labels, strict=True))
     if "roi" in arrays:
         arrays["roi"] = arrays["roi"] != 0

@@ -1,6 +1,7 @@
 """The loss of one look, and its gradient with respect to the weights."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from regio.compute import host_kernel
 from regio.fusion.cues import CUES, FACTS, read_cues
 from regio.fusion.estimate import COMPETITION_LIMIT, Estimate, boundary_model, logistic
 from regio.fusion.grids import at_positions, centres
-from regio.fusion.network import LAYERS_DOWN, LAYERS_UP, LEAK, PAIRS, WIDTHS, faces, fuse, laplacian, pyramid
+from regio.fusion.network import LEAK, PAIRS, faces, fuse, laplacian, layer_names, pyramid
 from regio.fusion.scene import gathered
 from regio.models.base import compete
 from regio.problem import OBJECT
@@ -19,16 +20,32 @@ ZERO, ONE = F(0), F(1)
 _CONFIDENCE = 0.15  # the weight of its loss
 
 
-def first_weights(rng):
+class Layout(NamedTuple):
+    """A network's inputs and outputs, and from the finest grid, its channels and its layers down and up."""
+
+    cues: int
+    facts: int
+    outputs: int
+    widths: tuple[int, ...]
+    down: tuple[int, ...]
+    up: tuple[int, ...]
+
+
+PROMPTED = Layout(CUES, FACTS, 4, (20, 32, 40, 40, 40), (1, 2, 2, 2, 2), (2, 2, 2, 1, 1))
+
+
+def first_weights(rng, layout=PROMPTED):
     """Return random weights, under which each layer adds little to its state."""
-    sizes = {"cues": (WIDTHS[0], CUES, 1), "facts": (WIDTHS[0], FACTS, 0.2), "outputs": (4, WIDTHS[0], 0.1)}
-    sizes["summary"] = (WIDTHS[-1], WIDTHS[-1] + FACTS, 0.2)
-    for level, width in enumerate(WIDTHS):
-        for way, counts in (("down", LAYERS_DOWN), ("up", LAYERS_UP)):
+    widths = layout.widths
+    sizes = {"cues": (widths[0], layout.cues, 1), "facts": (widths[0], layout.facts, 0.2)}
+    sizes["outputs"] = (layout.outputs, widths[0], 0.1)
+    sizes["summary"] = (widths[-1], widths[-1] + layout.facts, 0.2)
+    for level, width in enumerate(widths):
+        for way, counts in (("down", layout.down), ("up", layout.up)):
             sizes |= {f"{way}{level}.{n}": (width, 2 * width + PAIRS, 0.2) for n in range(counts[level])}
         if level:
-            sizes[f"pool{level}"] = (width, WIDTHS[level - 1], 1)
-            sizes[f"spread{level}"] = (WIDTHS[level - 1], width, 0.4)
+            sizes[f"pool{level}"] = (width, widths[level - 1], 1)
+            sizes[f"spread{level}"] = (widths[level - 1], width, 0.4)
     return {
         name: np.pad(rng.normal(0, gain / inputs**0.5, (outputs, inputs)), ((0, 0), (0, 1))).astype(F)
         for name, (outputs, inputs, gain) in sizes.items()
@@ -51,6 +68,11 @@ def _spread_back(fields, matrices):
     if along_z.size == 1:
         return fields
     return (along_z.T @ fields.reshape(*fields.shape[:2], -1)).reshape(len(fields), -1, *fields.shape[2:])
+
+
+def resized_back(fields, source):
+    """Apply the adjoint of `resized`, which brought fields from the grid `source`."""
+    return _spread_back(fields, [_resizing(*sizes) for sizes in zip(source, fields.shape[1:], strict=True)])
 
 
 @host_kernel
@@ -98,23 +120,22 @@ def backward(weights, trace, slopes, gradient):
         gradient[name][:, -1] += slope.sum(axis=1)
         return None if name == "cues" else weights[name][:, :-1].T @ slope
 
-    def layers(name, count, state, grid):
-        for layer in reversed(range(count)):
-            _expand_back(state, product(f"{name}.{layer}", state), trace[f"{name}.{layer}"], *faces(grid))
+    def layers(name, state, grid):
+        for layer in reversed(layer_names(weights, name)):
+            _expand_back(state, product(layer, state), trace[layer], *faces(grid))
 
     def regridded(state, source, target):
-        matrices = [_resizing(*sizes) for sizes in zip(source, target, strict=True)]
-        return _spread_back(state.reshape(-1, *target), matrices).reshape(len(state), -1)
+        return resized_back(state.reshape(-1, *target), source).reshape(len(state), -1)
 
     states = [product("outputs", slopes.reshape(len(slopes), -1))]
     for level, grid in enumerate(grids):
         if level:
             states.append(product(f"spread{level}", regridded(states[-1], grid, grids[level - 1])))
-        layers(f"up{level}", LAYERS_UP[level], states[-1], grid)
-    summary = product("summary", states[-1].sum(axis=1, keepdims=True))[: WIDTHS[-1]]
+        layers(f"up{level}", states[-1], grid)
+    summary = product("summary", states[-1].sum(axis=1, keepdims=True))[: len(states[-1])]
     states[-1] += summary / states[-1].shape[1]
     for level, grid in reversed(list(enumerate(grids))):
-        layers(f"down{level}", LAYERS_DOWN[level], states[level], grid)
+        layers(f"down{level}", states[level], grid)
         if level:
             states[level - 1] += regridded(product(f"pool{level}", states[level]), grids[level - 1], grid)
     product("facts", states[0].sum(axis=1, keepdims=True))

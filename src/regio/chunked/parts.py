@@ -15,7 +15,7 @@ from ..image import Array
 from ..parts import bounding_box, filled, kept_parts, label
 from ..samples import Box
 from .arrays import Field, from_boxes
-from .stencils import part_of
+from ..compute import part_of
 from .store import Store
 from .tiling import Block, indices
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import loaded, pointwise, stored
+from ..compute import by_boxes, loaded, part_of, pointwise, stored
 from ..compute.streaming import streamed_version
 from ..edges import squared_gradient
 from ..features import smoothed_in_plane, solid_range
@@ -31,9 +31,14 @@ def samples_in(samples: Samples, box: Box) -> Samples:
     return replace(samples, values=samples.values.read(box), valid=part_of(samples.valid, box))
 
 
-def part_of(array: Array | None, box: Box) -> Array:
-    """Return a box of a field or of an array in memory, or None for None."""
-    return array.read(box) if isinstance(array, Field) else cut(array, box)
+@streamed_version(part_of)
+def _part_of(array: Field, box: Box) -> Array:
+    return array.read(box)
+
+
+@streamed_version(by_boxes)
+def _by_boxes(source: Field, shape: tuple[int, ...], dtype: Any, make: Callable[[Box], Array]) -> Array:
+    return saved(source.work, shape, dtype, make).settled()
 
 
 @streamed_version(cut)

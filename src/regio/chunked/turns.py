@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..compute import stored
+from ..compute import part_of, stored
 from ..compute.streaming import streamed_version
 from ..image import Array
 from ..loop import Contest, Turns, complete_cost, free_at_the_roi, harden, take_turns
@@ -27,7 +27,7 @@ from ..solvers import Solver
 from ..solvers.base import Outcome
 from ..solvers.convex import tile_for
 from .arrays import Field, added
-from .stencils import part_of, samples_in
+from .stencils import samples_in
 from .store import Store
 from .tiling import Block, sizes
 

@@ -2,13 +2,14 @@
 
 from .arrays import namespace, on_gpu, to_device, to_host
 from .kernels import LANES, accumulate, host_kernel, inline, kernel, lane, team, teams
-from .streaming import loaded, pointwise, stored, streamable
+from .streaming import by_boxes, loaded, part_of, pointwise, stored, streamable
 from .threads import available_workers, share_out, use_workers
 
 __all__ = [
     "LANES",
     "accumulate",
     "available_workers",
+    "by_boxes",
     "host_kernel",
     "inline",
     "kernel",
@@ -16,6 +17,7 @@ __all__ = [
     "loaded",
     "namespace",
     "on_gpu",
+    "part_of",
     "pointwise",
     "share_out",
     "stored",

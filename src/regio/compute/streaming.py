@@ -60,6 +60,20 @@ def pointwise(function: Callable[..., Array], *arrays: Array) -> Array:
 
 
 @streamable
+def part_of(array: Array | None, box: tuple[slice, ...]) -> Array:
+    """Return a box of an array's last axes in memory, or None for None. This is how `by_boxes` reads."""
+    return None if array is None else array[(..., *box)].astype(array.dtype, order="C", copy=False)
+
+
+@streamable
+def by_boxes(
+    source: Array, shape: tuple[int, ...], dtype: Any, make: Callable[[tuple[slice, ...]], Array]
+) -> Array:
+    """Return an array of this shape, of which `make` computes any box of the grid from a `source`."""
+    return make(tuple(slice(0, n) for n in shape[-3:]))
+
+
+@streamable
 def loaded(array: Array) -> Array:
     """Return an array in memory. The caller knows it to be small, whatever the image's size."""
     return array

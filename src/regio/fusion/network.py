@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import count, takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -22,8 +23,7 @@ Weights: TypeAlias = Mapping[str, Array]
 Trace: TypeAlias = dict[str, Array]
 """What each matrix was multiplied with. Fitting needs it."""
 
-WIDTHS = (20, 32, 40, 40, 40)  # channels on each grid, from the finest
-LAYERS_DOWN, LAYERS_UP = (1, 2, 2, 2, 2), (2, 2, 2, 1, 1)
+LEVELS = 5  # grids. The weights say how many channels and layers each has.
 PAIRS = 8  # of channels whose gradients are multiplied
 _TILE = 384  # cells, so that the rows of a product stay in the first-level cache
 LEAK, _LEAST_VARIANCE = np.float32(0.125), np.float32(0.1)
@@ -31,9 +31,9 @@ ZERO, ONE = np.float32(0), np.float32(1)
 
 
 @cache
-def shipped_weights() -> Weights:
-    """Return the weights that ``python3 dev.py fit`` made."""
-    with (files(__package__) / "weights.npz").open("rb") as file, np.load(file) as stored:
+def shipped_weights(package: str = __package__) -> Weights:
+    """Return the weights that ``python3 dev.py fit`` made for a package."""
+    with (files(package) / "weights.npz").open("rb") as file, np.load(file) as stored:
         return {name: stored[name].astype(np.float32) for name in stored}
 
 
@@ -129,7 +129,12 @@ def _add_product(out: Array, matrix: Array, rows: Array) -> None:
 
 def pyramid(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
     """Return the grid of each level."""
-    return [tuple(-(-n // 2**level) for n in shape) for level in range(len(WIDTHS))]
+    return [tuple(-(-n // 2**level) for n in shape) for level in range(LEVELS)]
+
+
+def layer_names(weights: Weights, name: str) -> list[str]:
+    """Return the layers of one level and direction, such as ``"down0"``, in their order."""
+    return list(takewhile(weights.__contains__, (f"{name}.{layer}" for layer in count())))
 
 
 def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None) -> Array:
@@ -143,9 +148,9 @@ def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None
         _add_product(out, weights[name], rows)
         return out
 
-    def layers(name: str, count: int, state: Array, grid: tuple[int, ...]) -> None:
-        for layer in range(count):
-            product(f"{name}.{layer}", _expand(state, *faces(grid)), state)
+    def layers(name: str, state: Array, grid: tuple[int, ...]) -> None:
+        for layer in layer_names(weights, name):
+            product(layer, _expand(state, *faces(grid)), state)
 
     def regridded(state: Array, source: tuple[int, ...], target: tuple[int, ...]) -> Array:
         return resized(state.reshape(-1, *source), target).reshape(len(state), -1)
@@ -155,11 +160,11 @@ def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None
     for level, grid in enumerate(grids):
         if level:
             states.append(product(f"pool{level}", regridded(states[-1], grids[level - 1], grid)))
-        layers(f"down{level}", LAYERS_DOWN[level], states[-1], grid)
+        layers(f"down{level}", states[-1], grid)
     summary = np.concatenate([states[-1].mean(axis=1), facts])
     states[-1] += product("summary", summary[:, None])
     for level, grid in reversed(list(enumerate(grids))):
-        layers(f"up{level}", LAYERS_UP[level], states[level], grid)
+        layers(f"up{level}", states[level], grid)
         if level:
             states[level - 1] += regridded(product(f"spread{level}", states[level]), grid, grids[level - 1])
     return product("outputs", states[0]).reshape(-1, *grids[0])

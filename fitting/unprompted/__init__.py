@@ -1,0 +1,1 @@
+"""Fitting the weights that read an image with no prompt."""
