@@ -41,12 +41,11 @@ class Kind(NamedTuple):
 COMMON = {
     "photographs": Kind(("berkeley", "davis", "grabcut"), 3.5, 0, (0, 0, 1)),
     "white cells": Kind(("white_cells",), 1.2, -1, (0, NEIGHBOURING, 1)),
-    "mitochondria": Kind(("vnc_mitochondria",), 1, -1, (0, 1, 0), False),
     "ultrasound": Kind(("busi",), 0.8, -1, (0, 0, 1), False),
     "white matter": Kind(("mni_wm",), 0.7, 1, (0, NEIGHBOURING, 1), False),
 }
 SCORED = {
-    "chase": Kind(("chase",), 4, -1, THIN),
+    "chase": Kind(("chase",), 5, -1, THIN),
     "cracks": Kind(("cracks",), 4, -1, THIN),
     "dibco": Kind(("dibco",), 5, -1, (1, 0.6, NEIGHBOURING)),
     "nuclei": Kind(("dsb2018", "dsb_instances"), 5, 1, SMALL, True, (0, 0, 0.5)),
@@ -57,7 +56,7 @@ SCORED = {
     "superalloy": Kind(("superalloy",), 3, -1, (0, 1, 0.6), False, (0.5, 0, 0.5)),
     "weave": Kind(("weave",), 0.7, 1, (0, NEIGHBOURING, 1), False, (0.5, 0.5, 0.5)),
 }
-_GENERATED_SHARE, _VOLUMES = 55, 0.11
+_GENERATED_SHARE, _VOLUMES = 62, 0.11
 
 
 def _example(folder):
@@ -78,12 +77,16 @@ def _seen_anew(example, rng, whole, most):
     sides = shape * between(rng, 0.85 if whole else 0.5, 1.1, 3)
     if whole:
         step = max(step, sides.max() / widest)
-    counts = np.where(shape > 1, np.minimum(sides / step, widest * between(rng, 0.85, 1.2, 3)), 1).astype(np.int64)
+    counts = np.where(shape > 1, np.minimum(sides / step, widest * between(rng, 0.85, 1.2, 3)), 1).astype(
+        np.int64
+    )
     angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.35 else 0
     matrix = Rotation.from_rotvec([angle, 0, 0]).as_matrix() * step * (shape > 1)[:, None]
     spare = np.maximum(shape - counts * step, 0) / 2
     origin = (shape - 1) / 2 + rng.uniform(-spare, spare) - matrix @ (counts - 1) / 2
-    labels = np.stack([example.truth + 1, np.ones(shape, np.int8) if example.roi is None else example.roi.view(np.int8)])
+    labels = np.stack(
+        [example.truth + 1, np.ones(shape, np.int8) if example.roi is None else example.roi.view(np.int8)]
+    )
     values = smoothed(example.values) if step > 1.9 else example.values
     return warp(values, labels, matrix, np.rint(origin) if step == 1 else origin, counts, False)
 
@@ -114,10 +117,15 @@ class Scenes:
     def __init__(self, data, scored):
         self.kinds = COMMON | {name: SCORED[name] for name in scored}
         self.examples = {
-            name: [_example(folder) for part in kind.sets for folder in sorted((data / part).iterdir()) if folder.is_dir()]
+            name: [
+                _example(folder)
+                for part in kind.sets
+                for folder in sorted((data / part).iterdir())
+                if folder.is_dir()
+            ]
             for name, kind in self.kinds.items()
         }
-        self.textures = [e.values for name in ("photographs", "mitochondria", "ultrasound") for e in self.examples[name]]
+        self.textures = [e.values for name in ("photographs", "ultrasound") for e in self.examples[name]]
         shares = {name: kind.share for name, kind in self.kinds.items()} | {GENERATED: _GENERATED_SHARE}
         self.names, self.odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
 

@@ -17,7 +17,9 @@ from ..gradients import Layout, backward, resized_back
 from .datasets import Scenes
 
 F = np.float32
-LAYOUT = Layout(CUES, FACTS, len(KINDS) * TERMS + OPINIONS, (20, 28, 32, 32, 32), (1, 2, 2, 1, 1), (2, 2, 2, 1, 1))
+LAYOUT = Layout(
+    CUES, FACTS, len(KINDS) * TERMS + OPINIONS, (20, 28, 32, 32, 32), (1, 2, 2, 1, 1), (2, 2, 2, 1, 1)
+)
 _LOOKS = {2: 3, 3: 2}  # at a scene
 _OPINION = 0.12  # the weight of each one's loss
 
@@ -42,7 +44,9 @@ class Known:
         level = min(1, self.top)
         tone = self.pyramid.read(level, (slice(None),) * 3)[0]
         share = self.truths[level][index]
-        around = resized(smoothed(resized(share[None], tuple(-(-n // 8) for n in share.shape))), share.shape)[0]
+        around = resized(smoothed(resized(share[None], tuple(-(-n // 8) for n in share.shape))), share.shape)[
+            0
+        ]
         around = around * (1 - share) + F(1e-3) * (1 - share) + F(1e-9)
         return 1 if np.average(tone, weights=share + F(1e-9)) > np.average(tone, weights=around) else -1
 
@@ -56,7 +60,9 @@ class Known:
 
 def _thickness(mask, spacing):
     """Return about the width of a line, or the radius of a disc."""
-    faces = sum(np.count_nonzero(np.not_equal(*neighbours_along(mask, axis))) / spacing[axis] for axis in range(3))
+    faces = sum(
+        np.count_nonzero(np.not_equal(*neighbours_along(mask, axis))) / spacing[axis] for axis in range(3)
+    )
     inside = np.count_nonzero(mask)
     return 2.5 * min(inside, 3 * (mask.size - inside) + 1) / (faces + 1) + 0.1
 
@@ -67,10 +73,12 @@ def dice(odds, scored, wanted):
 
 
 def _slope(odds, scored, wanted, usual):
-    """Return the gradient of cross-entropy plus 1 - Dice. `usual` is the area that stands for a whole object."""
+    """Return the gradient of cross-entropy plus 1 - Dice. `usual` is the least area that counts fully."""
     chance, size = logistic(odds), wanted.sum()
     total, shared = np.vdot(chance, scored) + size + usual, np.vdot(chance, wanted) + usual / 2
-    entropy = (chance * scored - wanted) * F(0.5 / (min(size, scored.sum() - size) + 0.03 * scored.sum() + usual))
+    entropy = (chance * scored - wanted) * F(
+        0.5 / (min(size, scored.sum() - size) + 0.03 * scored.sum() + usual)
+    )
     return entropy + chance * (1 - chance) * (scored * F(2 * shared / total**2) - wanted * F(2 / total))
 
 
@@ -87,7 +95,9 @@ class Teacher:
         scores = []
         for turn in range(_LOOKS[known.pyramid.ndim]):
             # The first look is at the main things, and the others may be at any zoom and of either sign.
-            index = int(rng.integers(len(scene.targets))) if turn and scene.targets and rng.random() < 0.4 else 0
+            index = (
+                int(rng.integers(len(scene.targets))) if turn and scene.targets and rng.random() < 0.4 else 0
+            )
             odds = known.suitability(index) ** 2 + 0.15 * turn if scene.targets else np.ones(known.top + 1)
             level = int(rng.choice(len(odds), p=odds / odds.sum()))
             sign = known.signs[index] if scene.targets else 1
@@ -114,7 +124,9 @@ def _slopes(known, level, view, sign, look):
     """Return the gradient of the loss with respect to a look's outputs, and the main target's best Dice."""
     scene, details, pyramid = known.scene, look.cues.details, known.pyramid
     truths = known.truths[level][(slice(None), *scaled(view, pyramid.steps(level), pyramid[level].shape))]
-    truths = np.pad(truths, [(0, 0), *((0, m - n) for m, n in zip(details.shape[1:], truths.shape[1:], strict=True))])
+    truths = np.pad(
+        truths, [(0, 0), *((0, m - n) for m, n in zip(details.shape[1:], truths.shape[1:], strict=True))]
+    )
     scored, nothing = truths[0], np.zeros_like(truths[0])
     slopes, opinions, best = np.zeros_like(look.outputs), look.opinions, 0.0
     wished, weight = np.zeros(OPINIONS), np.zeros(OPINIONS)
@@ -125,7 +137,11 @@ def _slopes(known, level, view, sign, look):
         if suited:
             wanted = truths[1 - index] if scene.targets else nothing
             # A view that holds few of the things must not count as much as one that holds many.
-            usual = known.truths[level][1 - index].mean() * scored.size / 8 if scene.targets else scored.size / 100
+            usual = (
+                known.truths[level][1 - index].mean() * scored.size / 8
+                if scene.targets
+                else scored.size / 100
+            )
             suitable = known.suitability(-index)[level] if scene.targets else 1
             slope = _slope(odds, scored, wanted, F(usual + 1)) * F(suited * (0.15 + 0.85 * suitable))
             fields = np.concatenate([slope[None], slope * details])
@@ -138,6 +154,9 @@ def _slopes(known, level, view, sign, look):
     wished[6], weight[6] = not scene.targets, 1
     errors = logistic(opinions.astype(F)) - wished
     if scene.targets and known.signs[0] == sign:
-        errors[7], weight[7] = np.clip(opinions[7] - (math.log2(known.thickness[0]) - level - 2) / 2, -1, 1), 0.3
+        errors[7], weight[7] = (
+            np.clip(opinions[7] - (math.log2(known.thickness[0]) - level - 2) / 2, -1, 1),
+            0.3,
+        )
     slopes[-OPINIONS:] = (_OPINION * weight * errors / slopes[0].size)[:, None, None, None]
     return slopes, best

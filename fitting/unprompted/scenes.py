@@ -74,22 +74,25 @@ class Painter(Shapes):
         self.textures = textures
         self.channels = 3 if rng.random() < (0.35 if self.axes == 2 else 0.05) else 1
         self.saturation = between(rng, 0.1, 1.2)
-        self.plain = rng.random() < 0.22  # two materials and noise, as in a phantom or in micro-CT
+        self.plain = rng.random() < 0.27  # two materials and noise, as in a phantom or in micro-CT
+        self.drawn = self.plain and rng.random() < 0.2  # and with neither noise nor shading
         self.blur = rng.choice(4, p=[0.65, 0.25, 0.07, 0.03] if self.plain else [0.15, 0.45, 0.25, 0.15])
         self.values = np.zeros((self.channels, *shape), F)
 
     def chance(self, share):
         """Return whether a blemish is to be painted. Plain scenes have few."""
-        return self.rng.random() < share * (0.12 if self.plain else 1)
+        return self.rng.random() < share * (0 if self.drawn else 0.12 if self.plain else 1)
 
     def tint(self, spread=1.0):
-        tint = 1 + spread * self.saturation * self.rng.normal(0, 0.5, (self.channels, 1, 1, 1)) * (self.channels > 1)
+        tint = 1 + spread * self.saturation * self.rng.normal(0, 0.5, (self.channels, 1, 1, 1)) * (
+            self.channels > 1
+        )
         return (tint / np.sqrt(np.mean(tint**2))).astype(F)
 
     def texture(self, scale):
         """Return a field of unit variance, with features of about this many voxels."""
         rng = self.rng
-        if self.axes == 2 and self.textures and rng.random() < 0.2:
+        if self.axes == 2 and self.textures and rng.random() < 0.12:
             source = self.textures[rng.integers(len(self.textures))]
             sizes = np.minimum(np.array(self.shape) * between(rng, 0.4, 2) + 2, source.shape[1:]).astype(int)
             corner = [rng.integers(n - m + 1) for n, m in zip(source.shape[1:], sizes, strict=True)]
@@ -107,7 +110,7 @@ class Painter(Shapes):
         rng, depth, size = self.rng, things.depth, things.size
         soft = between(rng, 1, max(size / (5 if kind == "large" else 1.5), 1.01)) if self.chance(0.35) else 1
         cover = np.clip(depth * F(1 / soft) + F(0.5), 0, 1)
-        if self.plain and not self.blur and rng.random() < 0.5:
+        if self.plain and not self.blur and rng.random() < 0.65:
             cover = (depth > 0).astype(F)
         level = np.exp(np.clip(things.draw, -2, 2.5) * F(rng.uniform(0.05, 0.5) * self.chance(0.75)))
         level = level * things.faintness + np.zeros(self.shape, F)
@@ -117,13 +120,21 @@ class Painter(Shapes):
         if self.chance(0.6):
             scale = size * (between(rng, 1.5, 12) if kind == "thin" else between(rng, 0.08, 1.2))
             level *= np.exp(self.texture(scale).clip(-3, 3) * F(between(rng, 0.06, 0.5)))
-        if kind != "thin" and self.chance(0.22):  # nucleoli, vacuoles, or a stained part of an organ
-            inner = np.clip((self.noise(max(size * between(rng, 0.2, 0.9), 1.5)) - F(rng.uniform(0.4, 1.4))) * 3, 0, 1)
-            level *= 1 + inner * np.clip(inward * 5, 0, 1) * F(rng.choice([-rng.uniform(0.4, 1), between(rng, 0.5, 4)]))
+        if kind != "thin" and self.chance(
+            0.22 if kind == "small" else 0.4
+        ):  # nucleoli, vacuoles, or a stained part of an organ
+            inner = np.clip(
+                (self.noise(max(size * between(rng, 0.2, 0.9), 1.5)) - F(rng.uniform(0.4, 1.4))) * 3, 0, 1
+            )
+            level *= 1 + inner * np.clip(inward * 5, 0, 1) * F(
+                rng.choice([-rng.uniform(0.4, 1), between(rng, 0.5, 4)])
+            )
         if kind == "small" and things.seam is not None and self.chance(0.4):
             level *= 1 - np.clip(1 - things.seam / F(2), 0, 1) * F(rng.uniform(0.2, 0.7))
-        if self.rng.random() < 0.3:
-            level *= np.exp(self.noise(self.side * 0.7).clip(-2, 2) * F(rng.uniform(0.05, 0.4)))
+        if rng.random() < (0.15 if self.plain else 0.35) and not self.drawn:
+            level *= np.exp(
+                self.noise(self.side * between(rng, 0.2, 0.9)).clip(-2, 2) * F(rng.uniform(0.05, 0.4))
+            )
         return cover, level
 
     def add(self, kind, strength, few=False):
@@ -136,24 +147,44 @@ class Painter(Shapes):
     def ground(self, size, kind):
         """Paint uneven light, stains and texture, too faint or too smooth to be taken for things."""
         rng = self.rng
-        if rng.random() < 0.55:
+        if rng.random() < 0.55 and not self.drawn:
             scale = max(self.side * between(rng, 0.35, 1.5), 4 * size)
-            most = 0.9 if kind == "large" else np.clip(scale / size / 20, 0.6, 2.5)
-            self.values += self.noise(scale) * self.tint() * F(between(rng, 0.05, most))
+            most = 0.9 if kind == "large" else np.clip(scale / size / 12, 0.6, 5)
+            self.values += self.noise(scale) * self.tint() * F(between(rng, 0.08, most))
         if kind != "large" and self.chance(0.4):
-            self.values += self.texture(size * between(rng, 4, 20)) * self.tint() * F(between(rng, 0.04, 0.45))
-        if self.chance(0.55):
+            self.values += (
+                self.texture(size * between(rng, 4, 20)) * self.tint() * F(between(rng, 0.04, 0.45))
+            )
+        if self.chance(0.65):
             scale = size * between(rng, 0.03, 0.6) if kind == "large" else size * between(rng, 0.3, 3)
-            self.values += self.texture(scale) * self.tint() * F(between(rng, 0.03, 0.3))
+            self.values += (
+                self.texture(scale)
+                * self.tint()
+                * F(between(rng, 0.03, 0.3) if rng.random() < 0.6 else rng.uniform(0.15, 0.4))
+            )
+
+    def carpet(self, cover, size):
+        """Return a grain where there is cover: noise, or crowded cells with their halos."""
+        rng, strength = self.rng, F(between(self.rng, 0.3, 1.3))
+        if rng.random() < 0.4 or self.axes == 3:
+            return self.noise(between(rng, 1, 4)) * cover * strength
+        cells = self.grains(between(rng, 2.5, max(min(size / 3, self.side / 25), 3)), rng.uniform(0.6, 1.2))
+        bodies = np.clip(np.minimum(cells.depth, cells.seam / 2 - F(0.3)), 0, 1) * np.exp(cells.draw * F(0.4))
+        bodies = smoothed((bodies * cover)[None])
+        return (bodies - _blurred(bodies, rng.integers(2, 9)))[0] * strength * F(rng.choice([-5, 5]))
 
     def lesser(self, kind, things):
-        """Paint what may be mistaken for the things. Return what a hint could ask for, and if it is a rival."""
+        """Paint what may be mistaken for the things. Return its targets, and whether one is a rival."""
         rng, found, rival = self.rng, [], False
         if kind == "thin" and self.chance(0.25):  # the other side of the page, or another plane of focus
             behind = np.clip(things.depth + F(1), 0, 1)[None, :, ::-1, ::-1]
-            self.values += _blurred(np.roll(behind, 7, -2), rng.integers(2, 6)) * self.tint() * F(rng.uniform(0.1, 0.45))
+            self.values += (
+                _blurred(np.roll(behind, 7, -2), rng.integers(2, 6)) * self.tint() * F(rng.uniform(0.1, 0.45))
+            )
         if kind == "small" and self.chance(0.25):  # cytoplasm, or scattered light
-            reach = things.depth + things.radius * (F(rng.uniform(0.3, 0.9)) + self.noise(2 * things.size) * F(0.2))
+            reach = things.depth + things.radius * (
+                F(rng.uniform(0.3, 0.9)) + self.noise(2 * things.size) * F(0.2)
+            )
             glow = np.clip(reach * F(1 / between(rng, 1, things.size + 1)), 0, 1)
             self.values += glow * self.tint() * F(rng.uniform(0.1, 0.5))
         for sign in (1, -1):
@@ -178,28 +209,41 @@ class Painter(Shapes):
         self.ground(things.size, kind)
         others, rival = self.lesser(kind, things)
         (cover, level), tint = self.cover(things, kind), self.tint(rng.choice([1, 1, 1, 4]))
-        if kind == "large" and self.chance(0.16):  # one side is grainy, as cells are beside a wound
-            grainy = cover if rng.random() < 0.4 else 1 - cover
-            self.values += self.noise(between(rng, 1, 4)) * grainy * self.tint() * F(between(rng, 0.3, 1.2))
-            level = level * F(between(rng, 0.05, 1))
-        if kind != "thin" and rng.random() < 0.5:  # they hide what lies behind them
-            behind = resized(smoothed(resized(self.values, tuple(-(-n // 12) for n in self.shape))), self.shape)
+        faint = 1.0
+        if kind == "large" and self.chance(0.22):  # one side is grainy, as cells are beside a wound
+            self.values += self.carpet(cover if rng.random() < 0.35 else 1 - cover, things.size) * self.tint()
+            faint = between(rng, 0.03, 1)
+        elif (
+            kind != "thin" and things.size > 5 and self.chance(0.07)
+        ):  # unstained, they show by their outline
+            outline = np.clip(1.2 - abs(things.depth * F(1 / between(rng, 1, 2.5)) - F(0.8)), 0, 1)
+            self.values += (outline + cover * self.texture(2) * F(between(rng, 0.05, 0.4))) * level * tint
+            level = level * F(rng.uniform(0, 0.3))
+        level = level * F(faint)
+        if kind != "thin" and faint == 1 and rng.random() < 0.5:  # they hide what lies behind them
+            behind = resized(
+                smoothed(resized(self.values, tuple(-(-n // 12) for n in self.shape))), self.shape
+            )
             self.values += cover * (behind - self.values)
             others = [other._replace(mask=other.mask & (things.depth < 0)) for other in others]
         self.values += cover * level * tint
-        if rng.random() < 0.17:  # the halo of phase contrast, or the fringe of micro-CT
+        if rng.random() < 0.2 and not self.drawn:  # the halo of phase contrast, or the fringe of micro-CT
             width = between(rng, 1, max(things.size / 3, 1.5) if kind != "large" else 4)
             rim = np.clip(1 - abs(things.depth * F(1 / width) + 1), 0, 1)
-            self.values -= rim * tint * F(between(rng, 0.2, 1.3) * (0.4 if kind == "thin" else 1))
-        # People draw what is blurred a little wider than its half height.
-        truth = things.depth > (0 if self.plain else -0.2 * self.blur**0.5)
+            self.values -= rim * tint * F(between(rng, 0.2, 2) * faint * (0.3 if kind == "thin" else 1))
+        # Blur widens what is narrower than itself, and people draw a little beyond the half height.
+        wider = np.sqrt(things.radius**2 + F(0.6 * self.blur)) - things.radius + F(0.2 * self.blur**0.5)
+        truth = things.depth > (0 if self.plain else -wider)
         share, suited = truth.mean(), suits(kind)
         if kind == "small" and things.size > self.side / 16:
             suited = (NEIGHBOURING, 1, 0.7)
         targets = [Target(truth, 1 if tint.min() > 0 else 0, suited), *others]
-        if targets[0].sign and not others:
+        if faint < 0.2:  # neither bright nor dark
+            targets.insert(1, Target(truth, -targets[0].sign, suited))
+        elif targets[0].sign and not others:
             targets.append(Target(~truth, -1, (0.3 * (share > 0.4), 0.6 * (share > 0.15), 0.6)))
-        return targets, not rival and share < 0.55
+        border = np.mean([truth.take([0, -1], axis).mean() for axis in range(3 - self.axes, 3)])
+        return targets, not rival and (share < 0.55 or border < 0.3)
 
     def recorded(self, kind):
         """Return the values as an instrument records them, and the sign that the things get."""
@@ -208,10 +252,12 @@ class Painter(Shapes):
         sign, amount = rng.choice([-1, 1]), between(rng, 0.1 if self.plain else 0.015, most)
         values = values * F(sign)
         values -= values.min()
-        if rng.random() < 0.1 and sign > 0:  # few photons
-            photons = between(rng, 0.01, 30) if kind is None else 1 / amount**2 * 0.6
-            values = (rng.poisson(values * photons + between(rng, 0.01, 1)) / photons).astype(F)
-        elif rng.random() < 0.96:
+        if self.drawn:
+            return values, sign
+        if rng.random() < (0.4 if kind is None else 0.1) and sign > 0:  # few photons
+            photons = between(rng, 0.002, 10) if kind is None else 1 / amount**2 * 0.6
+            values = (rng.poisson(values * photons + between(rng, 0.005, 2)) / photons).astype(F)
+        else:
             grain = rng.standard_normal(values.shape if rng.random() < 0.5 else (1, *self.shape), F)
             if rng.random() < 0.3:
                 grain, amount = noise(rng, self.shape, between(rng, 1, 2.5)), amount * 0.65
@@ -227,16 +273,24 @@ class Painter(Shapes):
         span = F(high - low + 1e-3)
 
         def extreme():
-            return F(high + span * between(rng, 0.1, 5) if rng.random() < 0.6 else low - span * between(rng, 0.1, 3))
+            return F(
+                high + span * between(rng, 0.1, 5)
+                if rng.random() < 0.6
+                else low - span * between(rng, 0.1, 3)
+            )
 
         lines = np.ix_(*(np.linspace(-1, 1, n, dtype=F) * (n > 1) for n in self.shape))
         style, covered = rng.random(), np.zeros(self.shape, F)
         if style < 0.1:  # a round field, or any roi
             radius = np.sqrt(lines[1] ** 2 + lines[2] ** 2) + np.zeros(self.shape, F)
             roi = radius + self.noise(self.side / 2) * F(rng.choice([0, 0.15])) < rng.uniform(0.85, 1.2)
+            if rng.random() < 0.5:  # the roi takes in a little of what is beyond
+                values = values + _blurred(~roi[None], rng.integers(1, 4)) * (extreme() - values)
             if rng.random() < 0.6:  # light falls off toward its rim
                 values = values - radius ** F(rng.uniform(2, 8)) * span * F(rng.uniform(0, 0.6)) * roi
-        elif style < 0.15 and self.axes == 2:  # the edge of a scan or of a round field, askew and not quite even
+        elif (
+            style < 0.15 and self.axes == 2
+        ):  # the edge of a scan or of a round field, askew and not quite even
             if rng.random() < 0.5:
                 beyond = np.sqrt(lines[1] ** 2 + lines[2] ** 2) - F(rng.uniform(0.95, 1.3))
             else:
@@ -260,7 +314,7 @@ class Painter(Shapes):
     def developed(self, values):
         """Return the values under a camera's curve, clipped and in whole levels."""
         rng, (low, high) = self.rng, np.quantile(values[0].ravel()[::23], [0.002, 0.998])
-        values = (values - F(low)) * F(1 / (high - low + 1e-3))
+        values = (values - F(low)) * F(1 / max(high - low, np.ptp(values) / 30, 1e-3))
         if self.chance(0.35):
             values = np.maximum(values + F(0.15), 0) ** F(between(rng, 0.6, 1.6)) - F(0.15)
         if self.chance(0.15):
@@ -270,24 +324,35 @@ class Painter(Shapes):
 
 def generated(rng, volume, textures, most=1.0):
     """Return a scene. `textures` are (C, 1, Y, X) pictures, and `most` widens the range of sizes."""
-    side = between(rng, 32, 62 * most**0.5) if volume else between(rng, 90, 380 * most)
+    side = between(rng, 32, 62 * most**0.5) if volume else between(rng, 100, 420 * most)
+    side = side if rng.random() < 0.92 else between(rng, 16, 32 if volume else 100)
     shape = [int(side * between(rng, 0.78, 1.28)) if volume or axis else 1 for axis in range(3)]
     if volume and rng.random() < 0.2:
         shape = [int(between(rng, 3, 16)), 2 * shape[1], 2 * shape[2]]
     painter = Painter(rng, tuple(shape), textures)
-    kind = [*KINDS, None][rng.choice(4, p=[0.34, 0.34, 0.26, 0.06])]
+    kind = [*KINDS, None][rng.choice(4, p=[0.33, 0.32, 0.28, 0.07])]
     if kind is None:
-        targets, obvious = [], True
+        targets, obvious, painter.drawn = [], True, False
         for _ in range(rng.integers(3)):  # haze
-            painter.values += painter.noise(between(rng, 6, 2 * side)) * painter.tint() * F(between(rng, 0.02, 1))
+            painter.values += (
+                painter.noise(between(rng, 6, 2 * side)) * painter.tint() * F(between(rng, 0.02, 1))
+            )
     else:
         targets, obvious = painter.things(kind)
     values, sign = painter.recorded(kind)
-    values, covered, scored, roi = painter.spoiled(values)
+    covered, scored, roi = np.zeros(shape, bool), None, None
+    if not painter.drawn:
+        values, covered, scored, roi = painter.spoiled(values)
     if scored is not None and targets and np.count_nonzero(targets[0].mask) < 5 * np.count_nonzero(~scored):
         obvious = False  # the speck is as much of a thing as any
     targets = tuple(t._replace(mask=t.mask & ~covered, sign=t.sign * sign) for t in targets)
-    scene = Scene(painter.developed(values).astype(F), targets, obvious and (kind is not None or scored is None), scored, roi)
+    scene = Scene(
+        painter.developed(values).astype(F),
+        targets,
+        obvious and (kind is not None or scored is None),
+        scored,
+        roi,
+    )
     if volume and shape[0] > 24 and rng.random() < 0.3:
         step = int(rng.integers(2, 6))
         scene = scene.mapped(lambda a: a[..., ::step, :, :], spacing=(float(step), 1.0, 1.0))

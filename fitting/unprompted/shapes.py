@@ -76,8 +76,15 @@ class Shapes:
 
     def of_kind(self, kind, few=False):
         styles = {
-            "thin": {self.trees: 3, self.cracks: 2.5, self.fibres: 2, self.walls: 2, self.worms: 0.7},
-            "small": {self.blobs: 6, self.spots: 1.3, self.rods: 1, self.pores: 1.3, self.gaps: 0.7},
+            "thin": {self.trees: 3, self.cracks: 2.5, self.fibres: 2, self.walls: 2.6, self.worms: 0.7},
+            "small": {
+                self.blobs: 6,
+                self.spots: 1.3,
+                self.rods: 1,
+                self.pores: 1.3,
+                self.gaps: 0.7,
+                self.packed: 1.6,
+            },
             "large": {self.bodies: 6, self.band: 1, self.foam: 1.2},
         }[kind]
         if kind == "thin" and self.axes == 2:
@@ -109,17 +116,19 @@ class Shapes:
         _stamp(out, *(np.ascontiguousarray(a, F) for a in arrays), boxy, reach.astype(F))
         return Things(out[0], out[1], out[2], size, out[0] - out[3])
 
-    def walk(self, start, heading, length, curl, jitter=0.0, step=3.0, coil=0.0):
+    def walk(self, start, heading, length, curl, jitter=0.0, step=3.0):
         """Return the points of a line whose heading drifts, and the headings."""
         rng, count = self.rng, int(length / step) + 2
-        angles = np.cumsum(rng.normal(0, curl * step**0.5, (count, 2)) + [coil * step, 0], 0) + heading
+        angles = np.cumsum(rng.normal(0, curl * step**0.5, (count, 2)), 0) + heading
         turn, rise = (angles + rng.normal(0, jitter, (count, 2))).T * [[1], [self.axes - 2]]
         steps = np.stack([np.sin(rise), np.sin(turn) * np.cos(rise), np.cos(turn) * np.cos(rise)], 1)
         return start + step * np.cumsum(steps, 0), angles
 
     def lines(self, lines, size):
         """Return things from lines, each of which is its points, their radii, and its draw."""
-        starts, ends = (np.concatenate([p[part] for p, _, _ in lines]) for part in (slice(-1), slice(1, None)))
+        starts, ends = (
+            np.concatenate([p[part] for p, _, _ in lines]) for part in (slice(-1), slice(1, None))
+        )
         radii = np.concatenate([np.broadcast_to(r, len(p))[1:] for p, r, _ in lines])
         draws = np.concatenate([np.full(len(p) - 1, draw) for p, _, draw in lines])
         return self.stamped(starts, ends, np.maximum(radii, 0.55), draws, size)._replace(seam=None)
@@ -134,12 +143,17 @@ class Shapes:
         rng, size, lines = self.rng, 1.5 * self.width(), []
         curl, hub = between(rng, 0.03, 0.14), self.places(1, 0.3)[0]
         radial = rng.random() < 0.5
-        todo = [(hub if radial else at, self.heading(), size * between(rng, 0.7, 1.2)) for at in self.places(rng.integers(2, 8))]
-        for _ in range(int(between(rng, 6, 45))):
+        todo = [
+            (hub if radial else at, self.heading(), size * between(rng, 0.7, 1.2))
+            for at in self.places(rng.integers(2, 8))
+        ]
+        for _ in range(int(between(rng, 8, 70))):
             if not todo:
                 break
             start, heading, radius = todo.pop(0)
-            points, angles = self.walk(start, heading, self.side * rng.uniform(0.3, 1) * (radius / size) ** 0.6, curl)
+            points, angles = self.walk(
+                start, heading, self.side * rng.uniform(0.3, 1) * (radius / size) ** 0.6, curl
+            )
             radii = radius * np.linspace(1, rng.uniform(0.5, 0.9), len(points))
             lines.append((points, radii, rng.normal()))
             for at in rng.integers(len(points), size=rng.integers(1, 4)):
@@ -163,12 +177,23 @@ class Shapes:
 
     def fibres(self):
         rng, size, common = self.rng, self.width(), self.heading()
-        curl, spread, length = between(rng, 0.003, 0.06), rng.choice([0.15, 3, 3]), self.side * between(rng, 0.3, 1.5)
-        count = between(rng, 0.02, 0.35) * self.crowding * self.side**self.axes / (length * (2 * size) ** (self.axes - 1))
+        curl, spread, length = (
+            between(rng, 0.003, 0.06),
+            rng.choice([0.15, 3, 3]),
+            self.side * between(rng, 0.3, 1.5),
+        )
+        count = (
+            between(rng, 0.03, 0.5)
+            * self.crowding
+            * self.side**self.axes
+            / (length * (2 * size) ** (self.axes - 1))
+        )
         lines = []
         for at in self.places(int(np.clip(count, 2, 90))):
             points = self.walk(at, common + rng.normal(0, spread, 2), length, curl, step=6)[0]
-            lines.append((points - (points[len(points) // 2] - at), size * between(rng, 0.7, 1.3), rng.normal()))
+            lines.append(
+                (points - (points[len(points) // 2] - at), size * between(rng, 0.7, 1.3), rng.normal())
+            )
         return self.lines(lines, size)
 
     def worms(self):
@@ -180,13 +205,15 @@ class Shapes:
 
     def writing(self):
         rng, size, lines = self.rng, self.width(3.5), []
-        height, slant = size * rng.uniform(7, 16), rng.normal(0, 0.4)
-        blank = rng.uniform(0, 0.6)
-        for row in np.arange(rng.uniform(0, 2 * height), self.shape[1], height * rng.uniform(1.8, 4)):
+        height, slant = size * rng.uniform(6, 14), rng.normal(0, 0.4)
+        blank = between(rng, 0.03, 0.6)
+        for row in np.arange(rng.uniform(0, 2 * height), self.shape[1], height * rng.uniform(1.4, 3.2)):
             at = rng.uniform(0, 3 * height)
             while at < self.shape[2]:
                 phase = np.cumsum(rng.uniform(0.4, 1.1, int(rng.uniform(14, 50))))
-                tall = np.interp(phase, np.arange(0, 60, 3), 0.3 + (rng.random(20) < 0.2) * rng.uniform(0.3, 0.9))
+                tall = np.interp(
+                    phase, np.arange(0, 60, 3), 0.3 + (rng.random(20) < 0.2) * rng.uniform(0.3, 0.9)
+                )
                 y = height * tall * np.sin(phase)
                 x = at + height * (0.11 * phase + 0.17 * np.cos(phase + rng.normal())) + slant * y
                 pressure = size * np.exp(0.3 * np.cos(phase + 0.5))
@@ -198,11 +225,15 @@ class Shapes:
     def print(self):
         rng, height = self.rng, int(between(self.rng, 9, max(self.side / 5, 12)))
         page, font = Image.new("L", self.shape[:0:-1]), ImageFont.load_default(height)
-        letters = np.array(list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 22))
+        letters = np.array(
+            list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 22)
+        )
         word, bold = Image.new("L", (self.shape[2] * 2, 2 * height)), int(rng.random() < 0.3 and height > 20)
         text = "".join(rng.choice(letters, int(4 * self.shape[2] / height) + 1))
         ImageDraw.Draw(word).text((0, 0), text, 255, font, stroke_width=bold)
-        for row in np.arange(rng.uniform(0, self.side / 5), self.shape[1] * rng.uniform(0.6, 1), height * rng.uniform(1.2, 2.2)):
+        for row in np.arange(
+            rng.uniform(0, self.side / 5), self.shape[1] * rng.uniform(0.6, 1), height * rng.uniform(1.2, 2.2)
+        ):
             page.paste(255, (-int(rng.integers(self.shape[2])), int(row)), word)
         cover = np.asarray(page, F)[None] / 255
         depth = np.where(cover > 0, cover - F(0.42), F(-2)) * F(1.2)
@@ -213,25 +244,35 @@ class Shapes:
         lines = [np.arange(-0.5, n / cell + 1) * cell if n > 1 else [0] for n in self.shape]
         centres = np.stack(np.meshgrid(*lines), -1).reshape(-1, 3)
         centres = centres + rng.normal(0, 0.3 * cell, centres.shape) * self.flat
-        radii = fill * size * between(rng, 0.7, 1.4, (len(centres), 1)) * between(rng, 0.8, 1.25, centres.shape)
-        return self.stamped(centres, centres, radii, rng.normal(size=len(radii)), size, rng.random() < 0.25, size * 0.6)
+        radii = (
+            fill * size * between(rng, 0.7, 1.4, (len(centres), 1)) * between(rng, 0.8, 1.25, centres.shape)
+        )
+        return self.stamped(
+            centres, centres, radii, rng.normal(size=len(radii)), size, rng.random() < 0.25, size * 0.6
+        )
 
     def walls(self):
         rng, width = self.rng, self.width(4)
-        size = min(width * between(rng, 5, 22), self.side / 4)
+        size = min(width * between(rng, 3.5, 20), self.side / 4)
         if rng.random() < 0.25:
             field = self.noise(2 * size)
             slope = np.square(np.gradient(field, axis=range(3 - self.axes, 3))).sum(0)
             apart = abs(field) / np.sqrt(slope + slope.mean() / 8)
         else:
-            apart = self.grains(size, 1.2).seam / 2
+            grains = self.grains(size, rng.uniform(1, 1.3))
+            apart = abs(grains.seam / 2 + self.noise(size * 0.7) * F(width * rng.uniform(0, 0.5)))
+            if rng.random() < 0.4:  # cells of unlike sizes
+                fine = self.grains(max(size / 2.2, 3 * width), 1.2).seam / 2
+                apart = np.where(grains.draw > rng.normal(0, 0.5), np.minimum(apart, fine), apart)
         wobble = np.exp(self.noise(size * 0.7) * F(rng.uniform(0, 0.4)))
         return Things(F(width) * wobble - apart, F(width), self.noise(size), width)
 
     def scattered(self, size, share):
         """Return the centres of things that fill some share of the grid, perhaps in clumps."""
         rng = self.rng
-        count = int(np.clip(share * self.crowding * (self.side / size) ** self.axes / (self.axes + 1), 1, 900))
+        count = int(
+            np.clip(share * self.crowding * (self.side / size) ** self.axes / (self.axes + 1), 1, 900)
+        )
         centres = self.places(count, 0.52 if count > 4 else 0.4)
         if rng.random() < 0.35:
             hubs = centres[rng.integers(max(count // 12, 1), size=count)]
@@ -240,11 +281,17 @@ class Shapes:
 
     def blobs(self):
         rng, size = self.rng, between(self.rng, 2.5, max(self.side / 11, 4))
-        centres = self.scattered(size, between(rng, 0.004, 0.1) if rng.random() < 0.3 else rng.uniform(0.05, 0.65))
+        centres = self.scattered(
+            size, between(rng, 0.004, 0.1) if rng.random() < 0.25 else rng.uniform(0.08, 0.75)
+        )
         radii = size * np.exp(rng.normal(0, between(rng, 0.08, 0.55), (len(centres), 1)).clip(-1, 1.1))
         radii = np.maximum(radii * np.exp(rng.normal(0, between(rng, 0.03, 0.35), centres.shape)), 1.3)
-        things = self.stamped(centres, centres, radii, rng.normal(size=len(radii)), size, rng.random() < 0.1, 3 + size)
-        return things._replace(depth=things.depth + self.noise(size * 0.8) * things.radius * F(between(rng, 0.01, 0.25)))
+        things = self.stamped(
+            centres, centres, radii, rng.normal(size=len(radii)), size, rng.random() < 0.1, 3 + size
+        )
+        return things._replace(
+            depth=things.depth + self.noise(size * 0.8) * things.radius * F(between(rng, 0.01, 0.25))
+        )
 
     def spots(self):
         rng, size = self.rng, between(self.rng, 1.2, 3.5)
@@ -257,7 +304,9 @@ class Shapes:
         centres = self.scattered(2 * size, between(rng, 0.02, 0.7))
         along = rng.normal(size=centres.shape) * self.flat
         along *= size * rng.uniform(1, 7, (len(along), 1)) / np.linalg.norm(along, axis=1, keepdims=True)
-        return self.stamped(centres, centres + along, np.full(len(along), size), rng.normal(size=len(along)), size)
+        return self.stamped(
+            centres, centres + along, np.full(len(along), size), rng.normal(size=len(along)), size
+        )
 
     def pores(self, size=None, level=None):
         rng = self.rng
@@ -266,6 +315,15 @@ class Shapes:
         level = rng.uniform(0.1, 1.6) if level is None else level
         return Things((field - F(level)) * F(1.4 * size), F(size), self.noise(4 * size) / 2, size)
 
+    def packed(self):
+        rng, size = self.rng, between(self.rng, 5, max(self.side / 7, 7))
+        grains, gap = self.grains(size, rng.uniform(0.7, 1.2)), max(size * between(rng, 0.05, 0.3), 0.8)
+        depth = np.minimum(grains.depth, grains.seam / 2 - F(gap))
+        depth = depth + self.noise(size * 0.6) * F(size * between(rng, 0.01, 0.18))
+        if size > 10 and rng.random() < 0.4:  # with small ones between them
+            depth = np.maximum(depth, np.minimum(self.grains(size / 4 + 1, 0.5).depth, -depth - F(2)))
+        return grains._replace(depth=depth, seam=None)
+
     def gaps(self):
         size = between(self.rng, 6, max(self.side / 7, 8))
         grains = self.grains(size, self.rng.uniform(0.9, 1.25))
@@ -273,23 +331,50 @@ class Shapes:
 
     def bodies(self):
         rng, count = self.rng, self.rng.choice([1, 2, 3, 5], p=[0.7, 0.13, 0.1, 0.07])
-        size = self.side * between(rng, 0.11, 0.36) / count**0.35
+        size = self.side * between(rng, 0.11, 0.45) / count**0.35
         centres = self.places(count, 0.16 if count == 1 and rng.random() < 0.8 else 0.4)
         lobes = rng.integers(count, size=rng.integers(0, 5 * count))
         toward = rng.normal(size=(len(lobes), 3)) * self.flat
-        toward *= size * rng.uniform(0.5, 1.1, (len(lobes), 1)) / np.linalg.norm(toward, axis=1, keepdims=True)
+        toward *= (
+            size * rng.uniform(0.5, 1.1, (len(lobes), 1)) / np.linalg.norm(toward, axis=1, keepdims=True)
+        )
         radii = np.concatenate([between(rng, 0.7, 1.3, (count, 3)), between(rng, 0.15, 0.8, (len(lobes), 3))])
-        centres, draws = np.concatenate([centres, centres[lobes] + toward]), rng.normal(size=count)[np.r_[:count, lobes]]
+        centres, draws = (
+            np.concatenate([centres, centres[lobes] + toward]),
+            rng.normal(size=count)[np.r_[:count, lobes]],
+        )
         things = self.stamped(centres, centres, size * radii, draws, size, rng.random() < 0.12, size / 2 + 3)
-        rough = self.noise(size * 0.7) * F(between(rng, 0.005, 0.12)) + self.noise(max(size / 7, 2)) * F(between(rng, 0.001, 0.05))
+        if rng.random() < 0.15:  # limbs, stalks or processes
+            limbs = [
+                self.walk(centres[0], self.heading(), size * rng.uniform(1.2, 2.2), 0.06)[0]
+                for _ in range(rng.integers(1, 6))
+            ]
+            limbs = self.lines([(points, size * between(rng, 0.05, 0.25) + 0.5, 0) for points in limbs], size)
+            return Things(np.maximum(things.depth, limbs.depth), F(size), F(0), size)
+        if rng.random() < 0.12:  # a ring, or a body with a hollow
+            things = things._replace(
+                depth=np.minimum(things.depth, F(size * rng.uniform(0.3, 0.75)) - things.depth)
+            )
+        rough = self.noise(size * 0.7) * F(between(rng, 0.005, 0.12)) + self.noise(max(size / 7, 2)) * F(
+            between(rng, 0.001, 0.05)
+        )
         return Things(things.depth + rough * F(size), F(size), things.draw, size)
 
     def band(self):
         rng, size = self.rng, self.side * between(self.rng, 0.05, 0.28)
         normal = rng.normal(size=3) * self.flat
-        lines = np.ix_(*(np.arange(n, dtype=F) - F(at) for n, at in zip(self.shape, self.places(1, 0.15)[0], strict=True)))
-        across = sum(line * F(part) for line, part in zip(lines, normal / np.linalg.norm(normal), strict=True))
-        rough = self.noise(self.side / 4) * F(size * rng.uniform(0, 0.3)) + self.noise(max(self.side / 30, 2)) * F(size * rng.uniform(0, 0.12))
+        lines = np.ix_(
+            *(
+                np.arange(n, dtype=F) - F(at)
+                for n, at in zip(self.shape, self.places(1, 0.15)[0], strict=True)
+            )
+        )
+        across = sum(
+            line * F(part) for line, part in zip(lines, normal / np.linalg.norm(normal), strict=True)
+        )
+        rough = self.noise(self.side / 4) * F(size * rng.uniform(0, 0.3)) + self.noise(
+            max(self.side / 30, 2)
+        ) * F(size * rng.uniform(0, 0.12))
         return Things(F(size) - abs(across) + rough, F(size), F(0), size)
 
     def foam(self):
@@ -300,7 +385,12 @@ class Shapes:
         rng, page = self.rng, Image.new("L", self.shape[:0:-1])
         x, y = rng.choice([0.05, 0.7]) * self.shape[2], rng.choice([0.1, 0.92]) * self.shape[1]
         pen, height = ImageDraw.Draw(page), max(self.side * rng.uniform(0.03, 0.06), 8)
-        pen.rectangle((x, y, x + self.shape[2] * rng.uniform(0.1, 0.27), y + math.ceil(height * rng.uniform(0.1, 0.5))), 255)
+        pen.rectangle(
+            (x, y, x + self.shape[2] * rng.uniform(0.1, 0.27), y + math.ceil(height * rng.uniform(0.1, 0.5))),
+            255,
+        )
         if rng.random() < 0.6:
-            pen.text((x, y - 1.3 * height), f"{rng.choice([5, 20, 100])} um", 255, ImageFont.load_default(height))
+            pen.text(
+                (x, y - 1.3 * height), f"{rng.choice([5, 20, 100])} um", 255, ImageFont.load_default(height)
+            )
         return resized(np.asarray(page, F)[None, None] / 255, self.shape)[0]

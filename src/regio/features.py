@@ -47,7 +47,7 @@ def build_features(values: Array, valid: Array | None, kind: str, rgb: bool, rob
     """
     if kind.startswith("lab"):
         check_colour(values, kind, rgb)
-        values = stored(pointwise(to_lab, values))
+        values = stored(pointwise(partial(to_lab, white=white_level(values, valid)), values))
         if kind == "lab+texture":
             values = _with_texture(values, valid)
     sample = draw(values, valid).astype(np.float64)
@@ -181,12 +181,20 @@ def _to_lab(first: int, last: int, out: Array, rgb: Array, light: Array, roots: 
             out[2, row, x] = np.float32(200) * (fy - fz)
 
 
-def to_lab(rgb: Array) -> Array:
-    """Return (3, Z, Y, X) sRGB as CIELAB. Integers span their type's range, and floats 0 to 1."""
+def white_level(rgb: Array, valid: Array | None) -> float:
+    """Return the value of white: the least usual full scale that holds the picture, such as 12 bits in 16."""
+    if rgb.dtype == np.uint8:
+        return 255.0
+    brightest = float(draw(rgb, valid).max())
+    usual = (1.0,) * (rgb.dtype.kind == "f") + tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
+    return next((level for level in usual if brightest <= level * (1.1 if level == 1 else 1)), brightest)
+
+
+def to_lab(rgb: Array, white: float) -> Array:
+    """Return (3, Z, Y, X) sRGB, which runs from 0 to `white`, as CIELAB."""
     xp = namespace(rgb)
-    if rgb.dtype not in (np.uint8, np.uint16):
-        top = np.iinfo(rgb.dtype).max if rgb.dtype.kind in "iu" else max(float(xp.nanmax(rgb)), 1.0)
-        rgb = (xp.clip(xp.nan_to_num(rgb / top), 0, 1) * 65535 + 0.5).astype(np.uint16)
+    if rgb.dtype not in (np.uint8, np.uint16) or white != np.iinfo(rgb.dtype).max:
+        rgb = (xp.clip(xp.nan_to_num(rgb / white), 0, 1) * 65535 + 0.5).astype(np.uint16)
     pixels = xp.ascontiguousarray(xp.moveaxis(rgb, 0, -1)).reshape(-1, rgb.shape[-1], 3)
     out = xp.empty((3, *pixels.shape[:2]), np.float32)
     light = xp.asarray(_linear_light(np.iinfo(rgb.dtype).max))

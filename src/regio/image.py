@@ -47,8 +47,8 @@ class Image:
         units: The unit of `spacing` and `affine`, or None.
         affine: 4 x 4 map from spatial indices to RAS coordinates, or None.
         valid: False on transparent or padded voxels; None if there are none.
-        rgb: Whether the three channels are red, green and blue. Integers then span their
-            type's range, and floats 0 to 1.
+        rgb: Whether the three channels are red, green and blue. They then run from 0 to a usual
+            white: 1 for floats, or the top of 8, 10, 12, 14 or 16 bits.
         source: What the reader knows of the file, for writers that refer to it.
     """
 

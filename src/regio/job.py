@@ -109,7 +109,7 @@ class Job:
         problem = replace(problem, samples=placed(problem.samples, image))
         if "lab" in settings.features:
             check_colour(values, settings.features, image.rgb)
-        if settings.search == AUTO or settings.search.needs_features:
+        if settings.search == AUTO or settings.search.needs_features or "texture" in settings.features:
             features = placed(build_features(values, valid, settings.features, image.rgb), image)
             problem = replace(problem, samples=features, image=problem.samples)
         return cls(image, crop, problem, settings, roi, xp)
@@ -165,6 +165,7 @@ class Job:
         if problem.samples.valid is not None:
             membership = membership * problem.samples.valid
         geometry = self.image.geometry
+        confidence = auto.confidence(problem, round_) if round_.stop else None
         return Result(
             mask=self._in_image(cleaned, crop),
             membership=self._in_image(membership, crop),
@@ -172,10 +173,11 @@ class Job:
             stop_reason=round_.stop,
             num_iter=len(energy),
             energy=energy,
-            warnings=auto.doubts(problem, round_, cleaned) if round_.stop else (),
+            warnings=() if confidence is None else auto.doubts(round_, cleaned, confidence, settings),
             settings=settings.to_json(),
             roi=None if self.roi is None else self._handed_back(self.roi),
-            confidence=round_.confidence,
+            confidence=confidence,
+            alternatives=round_.alternatives,
             image=self.image,
         )
 

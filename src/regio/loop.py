@@ -81,6 +81,7 @@ class Round:
         stop: Why this round is the last, if it is.
         part: The box of the problem that the arrays cover, if not all of it. The rest is background.
         confidence: The Dice that is expected of the mask, if that is known.
+        alternatives: The hints that give other readings of the image.
     """
 
     side: Array
@@ -92,6 +93,7 @@ class Round:
     stop: StopReason | None
     part: Box | None = None
     confidence: float | None = None
+    alternatives: tuple[dict[str, str], ...] = ()
 
 
 def alternate(

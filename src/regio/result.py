@@ -22,6 +22,8 @@ class StopReason(StrEnum):
     """The cap on model updates was reached first."""
     ONE_REGION = "one_region"
     """One region took every voxel."""
+    NOTHING = "nothing"
+    """The image shows only noise, haze or uneven light, or less contrast than the settings ask for."""
     FLAT = "flat"
     """All voxels have the same value."""
 

@@ -1,6 +1,6 @@
 """Every automatic choice, and nothing else: the image and its prompts become explicit settings."""
 
 from .choices import plan, resolve, resolve_flat
-from .doubts import doubts
+from .doubts import confidence, doubts
 
-__all__ = ["doubts", "plan", "resolve", "resolve_flat"]
+__all__ = ["confidence", "doubts", "plan", "resolve", "resolve_flat"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..fusion import DOUBTFUL
 from ..image import Array
 from ..loop import Round
@@ -9,71 +11,84 @@ from ..models.filters import block_means
 from ..problem import Problem
 from ..result import StopReason
 from ..samples import Box, cut, lattice
+from ..settings import Settings
 from .scores import along_contrast, likelihood_ratio, steps
 from .trials import APART, VIEW, busiest
 
 PROMINENT = 3.6  # a threshold through noise, however smooth, leaves a step of 1 to 3.5
 
 
-def doubts(problem: Problem, final: Round, mask: Array) -> tuple[str, ...]:
+def doubts(final: Round, mask: Array, confidence: float, settings: Settings) -> tuple[str, ...]:
     """Return a sentence for each reason not to trust a finished mask."""
     if final.stop == StopReason.FLAT:
         return ("The image is flat: all its voxels have the same value, so there is no object to find.",)
     found = []
-    if not mask.any():
+    if final.stop == StopReason.NOTHING:
+        least = getattr(getattr(settings.search, "search", settings.search), "least_contrast", None)
+        why = (
+            f"nothing has the contrast of {least:g} that the settings ask for"
+            if least
+            else "the image shows only noise, haze or uneven light"
+        )
+        found.append(f"The mask is empty: {why}. If an object is there, give a box or seeds.")
+    elif not mask.any():
         found.append("The object came out empty. Give a box or seeds, or lower the smoothness.")
     elif final.stop == StopReason.ONE_REGION:
         found.append("The object took every voxel. Add background seeds, or lower the smoothness.")
-    elif final.confidence is not None:
-        if final.confidence < DOUBTFUL:
-            found.append(
-                "The object is hard to distinguish from what surrounds it. Check the mask, and correct it "
-                "with strokes where it is wrong."
-            )
-    elif final.contest is not None and not _is_distinct(problem, final.side):  # a correction has none
+    elif confidence < DOUBTFUL:
         found.append(
-            "The two regions are hard to distinguish: the image changes little more across their boundary "
-            "than elsewhere. Check the mask, and correct it with seeds where it is wrong."
+            f"The object is hard to distinguish from what surrounds it (confidence {confidence:.2f}). "
+            "Check the mask, and correct it with strokes where it is wrong."
         )
     if final.stop == StopReason.MAX_NUM_ITER:
         found.append("The mask was still changing at the last iteration. Raise max_num_iter.")
     return tuple(found)
 
 
-def _is_distinct(problem: Problem, side: Array) -> bool:
-    """Return whether there is a step at the boundary: in the overview, in close-up, or in the densities."""
-    if problem.samples.values[0].size < VIEW // 20:  # too few voxels to judge by
-        return True
+def confidence(problem: Problem, final: Round) -> float:
+    """Return the Dice that is expected of a finished mask.
 
-    def has_step(view: Problem, box: Box) -> bool:
+    No weights were fitted to a model of the caller's. Its mask is judged by the step at its boundary.
+    """
+    if final.confidence is not None:
+        return round(float(final.confidence), 3)
+    if final.stop in (StopReason.FLAT, StopReason.ONE_REGION):
+        return float(final.stop == StopReason.FLAT)
+    if final.contest is None or problem.samples.values[0].size < VIEW // 20:  # too little to judge by
+        return DOUBTFUL
+    best = 0.0
+    for prominence in _prominences(problem, final.side):
+        if (best := max(best, prominence)) > PROMINENT:
+            break
+    odds = DOUBTFUL / (1 - DOUBTFUL) * (best / PROMINENT) ** 2
+    return round(odds / (1 + odds), 3)
+
+
+def _prominences(problem: Problem, side: Array) -> Iterator[float]:
+    """Yield the size of the step at the boundary: in the overview, in close-up, and in the densities."""
+
+    def step_in(view: Problem, box: Box) -> float:
         inside = block_means(side > 0, box)
         field, _, _ = along_contrast(view.samples, view.samples.side(inside > inside.mean()))
-        return _is_prominent(field, inside, view.samples.valid)
+        return _prominence(field, inside, view.samples.valid)
 
     whole = lattice(problem.shape, VIEW, problem.samples.spacing)
     glimpse, seen = problem.samples[whole], cut(side, whole)  # this spares most images a pass over them
-    if _is_prominent(along_contrast(glimpse, seen)[0], seen > 0, glimpse.valid):
-        return True
-    glimpse = problem.averaged(whole).samples  # which the survey has usually made already
-    if _is_prominent(along_contrast(glimpse, glimpse.side(seen > 0))[0], seen > 0, glimpse.valid):
-        return True
+    yield _prominence(along_contrast(glimpse, seen)[0], seen > 0, glimpse.valid)
+    glimpse = problem.averaged(whole).samples  # which the trials have usually made already
+    yield _prominence(along_contrast(glimpse, glimpse.side(seen > 0))[0], seen > 0, glimpse.valid)
     whole = lattice(problem.shape, VIEW / 4, problem.samples.spacing)
     overview = problem.averaged(whole)
-    if has_step(overview, whole):
-        return True
+    yield step_in(overview, whole)
     close = busiest(problem, overview, whole, 1)
-    if has_step(problem[close], close):
-        return True
+    yield step_in(problem[close], close)
     # Any threshold puts a step into r, so that counts only if the means could not have drawn the mask.
     whole = lattice(problem.shape, 4 * VIEW, problem.samples.spacing)
     samples, seen = problem.samples[whole], cut(side, whole)
-    if not ((seen == 1).any() and (seen == 0).any()):
-        return False
     pointed_at = problem.box is not None or problem.seeds is not None
-    if not pointed_at and along_contrast(samples, seen)[2] > APART:
-        return False
-    return _is_prominent(likelihood_ratio(samples, seen), seen > 0, samples.valid)
+    if (seen == 1).any() and (seen == 0).any() and (pointed_at or along_contrast(samples, seen)[2] <= APART):
+        yield _prominence(likelihood_ratio(samples, seen), seen > 0, samples.valid)
 
 
-def _is_prominent(field: Array, inside: Array, valid: Array | None) -> bool:
-    return any(scale.prominence > PROMINENT for scale in steps(field, inside, valid))
+def _prominence(field: Array, inside: Array, valid: Array | None) -> float:
+    return max(scale.prominence for scale in steps(field, inside, valid))

@@ -8,12 +8,12 @@ from ..fusion import seed_points
 from ..models import Gaussian, Parzen
 from ..problem import OBJECT, Problem
 from ..samples import draw
-from ..search import Correction, Fusion, Selection
+from ..search import Correction, Fusion, Reading, Selection
 from ..search.boundary import EDGES, SMOOTHNESS, own_model
 from ..search.selection import without_prompts
 from ..settings import AUTO, Settings
 from ..smoothness import settled_at_once
-from . import unprompted
+from . import starts, unprompted
 
 # A correction leaves these as they are. With another, the whole mask is found again.
 _SHAPING = (
@@ -24,10 +24,8 @@ _SHAPING = (
 
 def choose_search(problem: Problem, settings: Settings) -> Settings:
     """Return the settings with a search, unless the papers' own is to be chosen from the image."""
-    if _is_correction(problem, settings):
-        return settings.filled(search=Correction())
     if settings.objects in ("thin", "small"):
-        return settings
+        return settings.filled(search=Selection(Reading())) if settings.model == AUTO else settings
     # A local log-loss Parzen is what competes at the boundary anyway, and earlier results bring one.
     usual = isinstance(settings.model, Parzen) and settings.model.loss == "log"
     refit = settings.model != AUTO and not (usual and ("lab" in settings.features or problem.previous))
@@ -40,7 +38,7 @@ def choose_search(problem: Problem, settings: Settings) -> Settings:
     return settings.filled(search=search)
 
 
-def _is_correction(problem: Problem, settings: Settings) -> bool:
+def is_correction(problem: Problem, settings: Settings) -> bool:
     """Return whether seeds are all that is new since an earlier result."""
     if problem.previous is None or problem.init is None or problem.seeds is None:
         return False
@@ -64,12 +62,13 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
             prior=None,
             foreground="bright" if estimate.scaling.brighter else "dark",
         )
-    if search == AUTO and settings.objects in ("thin", "small"):
-        found = unprompted.resolve(
-            without_prompts(problem), settings.filled(foreground=_seeded_side(problem))
-        )
-        return replace(found, search=Selection(found.search))
-    return unprompted.resolve(problem, settings)
+    if not isinstance(search, Selection) and not (search == AUTO and settings.objects in ("thin", "small")):
+        return starts.resolve(problem, settings)
+    inner = replace(settings, search=getattr(search, "search", AUTO)).filled(foreground=_seeded_side(problem))
+    found = (unprompted if isinstance(inner.search, Reading) else starts).resolve(
+        without_prompts(problem), inner
+    )
+    return replace(found, search=Selection(found.search))
 
 
 def _seeded_side(problem: Problem) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import namespace, to_host
+from ..compute import namespace
 from ..image import Array
 from ..models import Parzen
 from ..models.filters import block_means
@@ -89,11 +89,3 @@ def solidity(side: Array, width: int) -> float:
         float(valid.sum()), 1e-30
     )
     return (kept - share * share) / max(share - share * share, 1e-30)
-
-
-def off_centre(side: Array) -> float:
-    """Return how far the smaller region's centre lies from the image's, in widths of the image."""
-    xp = namespace(side)
-    region = side == int(xp.count_nonzero(side == 1) < xp.count_nonzero(side == 0))
-    profiles = (to_host(region.sum(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-    return math.hypot(*(np.average(np.arange(len(p)) + 0.5, weights=p) / len(p) - 0.5 for p in profiles))

@@ -34,7 +34,6 @@ class Trial:
         stage: What ran.
         side: The mask that it found; None if one region took all.
         score: `step_likeness`, less for an object that holds much of the border.
-        contrast: The distance between the regions' mean features.
         by_means: Whether the regions' means alone tell them apart.
         smoothness: The last round's, in faces of the view, against the margin of r.
     """
@@ -43,7 +42,6 @@ class Trial:
     stage: Stage
     side: Array | None = None
     score: float = 0.0
-    contrast: float = 0.0
     by_means: bool = True
     smoothness: float = 0.0
 
@@ -52,25 +50,24 @@ class Trial:
         return 0.0 if self.side is None else solidity(self.side, width)
 
 
-def attempt(view: Problem, start: Threshold, stage: Stage, settings: Settings, whole: bool = True) -> Trial:
-    """Run a stage on its view, which is the `whole` image or a part of it, and judge the mask."""
+def attempt(view: Problem, start: Threshold, stage: Stage, settings: Settings) -> Trial:
+    """Run a stage on its view of the whole image, and judge the mask."""
     final = stage.run(view, PrimalDual(), first_guess(view, start, settings), ROUNDS)
     if final.stop == StopReason.ONE_REGION or final.contest is None:
         return Trial(start, stage)
     side, by_means = final.side, True
-    field, contrast, separation = along_contrast(view.samples, side)
+    field, _, separation = along_contrast(view.samples, side)
     if isinstance(stage.model, Parzen):
         field = likelihood_ratio(view.samples, side)
         by_means = separation > min(APART, 0.5 * final.contest.margin / max(final.contest.noise, 1e-30))
     score = step_likeness(field, side)
     if not view.prompted:
-        # A part's own border says little, so its share of the area stands in.
-        share = border_share(side) if whole else int((side > 0).sum()) / int((side >= 0).sum())
+        share = border_share(side)
         score *= max(share, 1 - share)
     smoothness = (
         final.smoothness * final.contest.scale / max(final.contest.margin, final.contest.noise, 1e-30)
     )
-    return Trial(start, stage, side, score, contrast, by_means, smoothness)
+    return Trial(start, stage, side, score, by_means, smoothness)
 
 
 def busiest(problem: Problem, overview: Problem, lattice: Box, zoom: int) -> Box:

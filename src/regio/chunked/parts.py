@@ -9,13 +9,12 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..compute import stored
+from ..compute import part_of, stored
 from ..compute.streaming import streamed_version
 from ..image import Array
 from ..parts import bounding_box, filled, kept_parts, label
 from ..samples import Box
 from .arrays import Field, from_boxes
-from ..compute import part_of
 from .store import Store
 from .tiling import Block, indices
 

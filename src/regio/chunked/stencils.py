@@ -186,11 +186,18 @@ def _seed_points(seeds: Field, values: Field) -> Points:
 
 
 @streamed_version(interpolated)
-def _interpolated(field: Array, positions: list[Array], like: Field) -> Array:
+def _interpolated(field: Array, positions: list[Array], like: Any) -> Array:
     def spread(box: Box) -> Array:
-        return interpolated(field, [at[part] for at, part in zip(positions, box, strict=True)], None).copy()
+        wanted = [at[part] for at, part in zip(positions, box, strict=True)]
+        source = tuple(
+            slice(min(max(int(at.min()), 0), max(n - 2, 0)), min(int(at.max()) + 2, n))
+            for at, n in zip(wanted, field.shape, strict=True)
+        )
+        wanted = [at - s.start for at, s in zip(wanted, source, strict=True)]
+        return interpolated(part_of(field, source), wanted, None).copy()
 
-    return from_boxes(like.work, tuple(map(len, positions)), np.float32, spread).settled()
+    work = (field if isinstance(field, Field) else like).work
+    return from_boxes(work, tuple(map(len, positions)), np.float32, spread).settled()
 
 
 @streamed_version(resampled)

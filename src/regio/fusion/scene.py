@@ -10,10 +10,10 @@ import numpy as np
 
 from ..boxes import grown
 from ..compute import namespace, streamable, to_host
-from ..features import to_lab
+from ..features import to_lab, white_level
 from ..image import Array
 from ..problem import OBJECT
-from ..samples import Box, Samples, draw
+from ..samples import Box, Samples
 
 _DOT, _MOST_CLICKS = 4.0, 20  # a radius, in voxels of the finest axis
 
@@ -110,14 +110,10 @@ class Scene:
 
     @cached_property
     def white(self) -> float:
-        """What RGB values are divided by, so that every part of a float image gets the same colours."""
-        if not (self.rgb and self.image.values.dtype.kind == "f"):
-            return 1.0
-        return max(float(draw(self.image.values, self.image.valid).max()), 1.0)
+        """The value of white, if the image is RGB."""
+        return white_level(self.image.values, self.image.valid) if self.rgb else 1.0
 
 
 def colours(rgb: bool, white: float, values: Array) -> Array:
     """Return (C, Z, Y, X) values as CIELAB if they are RGB, and else as they are."""
-    if rgb and values.dtype.kind == "f":
-        values = namespace(values).minimum(values / white, 1)
-    return to_lab(values) if rgb else values
+    return to_lab(values, white) if rgb else values

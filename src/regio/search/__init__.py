@@ -4,7 +4,8 @@ from .base import Search
 from .coarse_to_fine import CoarseToFine, Stage
 from .corrections import Correction
 from .prompted import Fusion
+from .reading import Reading
 from .selection import Selection
 from .starts import Threshold
 
-__all__ = ["CoarseToFine", "Correction", "Fusion", "Search", "Selection", "Stage", "Threshold"]
+__all__ = ["CoarseToFine", "Correction", "Fusion", "Reading", "Search", "Selection", "Stage", "Threshold"]

@@ -114,7 +114,7 @@ def _features(scaling: Scaling, rgb: bool, white: float, values: Array) -> Array
 
 @streamable
 def interpolated(field: Array, positions: list[Array], like: Array) -> Array:
-    """Return a field from the host at fractional indices along each axis, as an array of `like`'s kind."""
+    """Return a field at fractional indices along each axis, as an array of `like`'s kind."""
     field = namespace(like).asarray(field)
     for axis in (2, 1, 0):
         field = interpolate(field, axis, positions[axis])

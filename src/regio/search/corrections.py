@@ -47,14 +47,17 @@ class Correction(Search):
             raise InputError(
                 "These settings correct an earlier result. Pass it as `init`, or leave out `search`."
             )
-        side = problem.samples.side(corrected(problem, problem.init, settings))
-        yield Round(
+        mask, confidence = corrected(problem, problem.init, settings)
+        side = problem.samples.side(mask)
+        final = Round(
             side, (side > 0).astype(np.float32), 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED
         )
+        yield replace(final, confidence=confidence)
 
 
-def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
-    """Return a mask after each stroke that contradicts it. One that another has put right is passed."""
+def corrected(problem: Problem, earlier: Array, settings: Settings) -> tuple[Array, float | None]:
+    """Return a mask after each stroke that still contradicts it, and the confidence in that."""
+    confidence = None if problem.previous is None else problem.previous.confidence
     mask, scene = earlier.copy(), scene_of(problem, settings)
     # The earlier result's weights may be for another model, on another scale.
     settings = replace(settings, smoothness=SMOOTHNESS, edges=EDGES, solver=PrimalDual())
@@ -72,7 +75,9 @@ def corrected(problem: Problem, earlier: Array, settings: Settings) -> Array:
             changed = after & ~before if adds else before & ~after
             after = before ^ kept_parts(changed, changed & (seeds != 0), None, 0)
         mask[part] = after
-    return problem.pinned(mask)
+        # A local change leaves the mask no worse than it was.
+        confidence = max(finding.estimate.confidence, 0 if finding.whole else confidence or 0)
+    return problem.pinned(mask), confidence
 
 
 def _next_stroke(scene: Scene, seeds: Array, mask: Array, number: int) -> Points | None:

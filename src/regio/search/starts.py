@@ -17,8 +17,7 @@ from ..models.lpa import fit_polynomial, window_moments
 from ..models.moments import cell_moments
 from ..recipes import Recipe, number, one_of
 from ..samples import Box, Samples, draw
-
-_WAVES = 5  # cosines of the rank that outline a local histogram
+from ..survey.density import rank_levels, rank_waves
 
 
 @dataclass(frozen=True)
@@ -65,17 +64,7 @@ def principal_component(values: Array, valid: Array | None) -> Array:
 
 
 def _rank_waves(field: Array, valid: Array | None) -> Array:
-    """Return cosines of each voxel's rank. For any histogram they are uncorrelated and equally noisy."""
-    xp = namespace(field)
-    levels = xp.asarray(np.quantile(draw(field[None], valid, 5_000), np.linspace(0, 1, 65)[1:-1]), np.float32)
-    return pointwise(partial(_waves, levels), field)
-
-
-def _waves(levels: Array, field: Array) -> Array:
-    xp = namespace(field)
-    below, through = (xp.searchsorted(levels, field, end) for end in ("left", "right"))
-    rank = (below + through).astype(np.float32)
-    return xp.stack([xp.cos((rank + 1) * np.float32(np.pi * k / 128)) for k in range(1, _WAVES + 1)])
+    return pointwise(partial(rank_waves, rank_levels(draw(field[None], valid, 5_000))), field)
 
 
 def flattened(field: Array, samples: Samples, sigma: float) -> Array:

@@ -55,7 +55,7 @@ def _ratio(a: float, b: float) -> float:
 
 @host_kernel
 def _ridges(field: Array) -> Array:
-    """Return, from the Hessian, the strength of ridges, that of valleys, the slope, and the ridges' direction.
+    """Return the Hessian's strength of ridges and of valleys, the slope, and the ridges' direction.
 
     The direction is the Hessian's traceless part where the field bulges: two numbers in 2D, five in 3D.
     Along a line its averages keep their length, and in noise they cancel.
@@ -71,14 +71,26 @@ def _ridges(field: Array) -> Array:
                 target[x + 1] = source[x]
     out = np.empty((8 if solid else 5, depth, height, width), np.float32)
     rows, share = np.zeros((8, width), np.float32), ONE / np.float32(3 if solid else 2)
-    trace, slope, even, xy, tall, xz, yz, gate = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7]
+    trace, slope, even, xy, tall, xz, yz, gate = (
+        rows[0],
+        rows[1],
+        rows[2],
+        rows[3],
+        rows[4],
+        rows[5],
+        rows[6],
+        rows[7],
+    )
     for z in range(depth):
         near, far = max(z - 1, 0), min(z + 1, depth - 1)
         for y in range(height):
             top, low = max(y - 1, 0), min(y + 1, height - 1)
             here, up, down = padded[z, y], padded[z, top], padded[z, low]
             for x in range(width):
-                xx, yy = here[x] + here[x + 2] - TWO * here[x + 1], up[x + 1] + down[x + 1] - TWO * here[x + 1]
+                xx, yy = (
+                    here[x] + here[x + 2] - TWO * here[x + 1],
+                    up[x + 1] + down[x + 1] - TWO * here[x + 1],
+                )
                 trace[x], even[x] = xx + yy, HALF * (xx - yy)
                 xy[x] = (up[x] + down[x + 2] - up[x + 2] - down[x]) / FOUR
                 slope[x] = (here[x + 2] - here[x]) ** 2 + (down[x + 1] - up[x + 1]) ** 2
@@ -126,11 +138,15 @@ def _extremes(fields: Array) -> Array:
 
 @host_kernel
 def _departures(tone: Array, blurred: Array, base: Array) -> Array:
-    """Return what the cells do not show: the size of noise, that of detail, and the detail's positive part."""
+    """Return what the cells do not show: the size of noise, that of detail, and its positive part."""
     out = np.empty((3, len(tone)), np.float32)
     noise, size, rise = out[0], out[1], out[2]
     for i in range(len(tone)):
-        noise[i], size[i], rise[i] = abs(tone[i] - blurred[i]), abs(blurred[i] - base[i]), max(tone[i] - base[i], ZERO)
+        noise[i], size[i], rise[i] = (
+            abs(tone[i] - blurred[i]),
+            abs(blurred[i] - base[i]),
+            max(tone[i] - base[i], ZERO),
+        )
     return out
 
 
@@ -175,7 +191,7 @@ def _levels(out: Array, tone: Array, origins: Array, gains: Array, quantiles: Ar
 
 @host_kernel
 def _lines(out: Array, own: Array, wide: Array, gain: Array) -> None:
-    """Write the ridges, valleys and slope, the length of the averaged direction, and the cell's part in it."""
+    """Write ridges, valleys and slope, the length of the averaged direction, and the cell's part in it."""
     for k in range(3):
         source, target = own[k], out[k]
         for i in range(len(gain)):
@@ -189,7 +205,10 @@ def _lines(out: Array, own: Array, wide: Array, gain: Array) -> None:
             along[i] += mean[i] * source[i]
     for i in range(len(gain)):
         size = np.sqrt(length[i]) + np.float32(1e-9)
-        length[i], along[i] = _soft(np.float32(8) * size * gain[i]) - HALF, _soft(TWO * along[i] / size * gain[i])
+        length[i], along[i] = (
+            _soft(np.float32(8) * size * gain[i]) - HALF,
+            _soft(TWO * along[i] / size * gain[i]),
+        )
 
 
 def _filled(sums: Array, valid: Array) -> Array:
@@ -220,7 +239,9 @@ def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> Cues:
     grid, roughness = cells.shape[1:], cells[-1].ravel()
     fine = tuple(n * step for n, step in zip(grid, steps, strict=True))
     if points.shape[1:] != fine:
-        points = np.pad(points, [(0, 0), *((0, m - n) for m, n in zip(fine, points.shape[1:], strict=True))], "edge")
+        points = np.pad(
+            points, [(0, 0), *((0, m - n) for m, n in zip(fine, points.shape[1:], strict=True))], "edge"
+        )
     if pyramid.image.valid is None:
         tone, features, valid = points[:1], cells[:count], np.ones(grid, F)
     else:
@@ -233,7 +254,9 @@ def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> Cues:
     ridges = _ridges(blurred[0])
     departures = halved(_departures(tone.ravel(), blurred.ravel(), base.ravel()).reshape(-1, *fine), steps)
     if count > 1:
-        features = np.concatenate([features[:1], np.einsum("hk,k...->h...", tones.hues, features[1:]), features[1:]])
+        features = np.concatenate(
+            [features[:1], np.einsum("hk,k...->h...", tones.hues, features[1:]), features[1:]]
+        )
     near, far = _surroundings(features[:3], 1, grid), _surroundings(features[:3], 3, grid)
     busy = (abs(features[0] - near[0]) + departures[1])[None]
     scale = _surroundings(busy, 3, grid)[0].ravel() + F(0.04 * tones.detail)
@@ -269,11 +292,17 @@ def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> Cues:
         _contrasts(out[30], features[1].ravel(), far[1].ravel(), strong)
         _contrasts(out[31], features[2].ravel(), near[2].ravel(), 2 * gain)
         _contrasts(out[32], features[2].ravel(), far[2].ravel(), gain)
-        _contrasts(out[33], np.hypot(features[3], features[4]).ravel(), none, np.full_like(own, 8 / tones.span))
+        _contrasts(
+            out[33], np.hypot(features[3], features[4]).ravel(), none, np.full_like(own, 8 / tones.span)
+        )
     out[34], out[35] = 2 * (1 - valid.ravel()), _inwardness(view, pyramid[level + 1].shape).ravel()
 
     details = _details(
-        tone.ravel(), blurred.ravel(), ridges[0].ravel(), base.ravel(), resized(2 * gain.reshape(1, *grid), fine).ravel()
+        tone.ravel(),
+        blurred.ravel(),
+        ridges[0].ravel(),
+        base.ravel(),
+        resized(2 * gain.reshape(1, *grid), fine).ravel(),
     )
     return Cues(out.reshape(CUES, *grid), details.reshape(DETAILS, *fine), features[0], valid)
 

@@ -46,14 +46,18 @@ class Projection:
         tail = sample.shape[1] // 200
         centre, spans = np.median(sample, axis=1), sample[:, -1 - tail] - sample[:, tail]
         if not spans.any():
-            spans = np.array([_farthest(*pair, image.valid) for pair in zip(image.values, centre, strict=True)])
+            spans = np.array(
+                [_farthest(*pair, image.valid) for pair in zip(image.values, centre, strict=True)]
+            )
         unit = float(spans.max()) or 1.0
+        # Three channels of like range may be a picture in floats or in 16 bits.
+        rgb = rgb or (image.channels == 3 and unit < 20 * spans.min())
         gains = np.full(len(spans), 1 / unit) if rgb else 1 / np.where(spans > 0, spans, np.inf)
         if image.channels == 1:
             return cls(centre, gains[None], unit)
         light = LUMINANCE / np.linalg.norm(LUMINANCE) if rgb else np.ones(len(gains)) / len(gains) ** 0.5
         scatter = _shared_scatter(image, centre, gains)
-        scatter += np.outer(light, light) * (0.1 * abs(np.trace(scatter)) + 1e-12)
+        scatter += np.outer(light, light) * (0.25 * abs(np.trace(scatter)) + 1e-12)
         axes = np.linalg.eigh(scatter)[1].T[::-1][:3]
         axes *= np.where(axes @ light < 0, -1, 1)[:, None]
         return cls(centre, np.pad(axes * gains, ((0, 3 - len(axes)), (0, 0))), unit)
@@ -87,6 +91,8 @@ def _shared_scatter(image: Samples, centre: Array, gains: Array) -> Array:
     scatter = np.zeros((image.channels,) * 2)
     for axis in (1, 2, 3):
         a, b = (np.nan_to_num(np.diff(each, axis=axis)).reshape(image.channels, -1) for each in pairs)
+        if sizes := np.sort(size := (a * a + b * b).sum(axis=0))[len(size) * 9 // 10 :][:1].sum():
+            a = a * sizes / np.maximum(size, sizes)  # so that a few strong edges do not decide
         scatter += np.einsum("in,jn->ij", a, b)
     return scatter + scatter.T
 
@@ -106,7 +112,9 @@ def scattered(shape: tuple[int, ...], count: float, runs: tuple[int, ...]) -> li
 
 
 @kernel
-def _project(first: int, last: int, out: Array, values: Array, valid: Array, matrix: Array, centre: Array) -> None:
+def _project(
+    first: int, last: int, out: Array, values: Array, valid: Array, matrix: Array, centre: Array
+) -> None:
     for row in range(first + team(), last, teams()):
         for k in range(matrix.shape[0]):
             for x in range(lane(), out.shape[2], LANES):
@@ -191,7 +199,10 @@ class Pyramid:
     def steps(self, level: int) -> tuple[int, ...]:
         """Return how many of a level's points, along each axis, make one of the next."""
         shape, block, _ = self[level]
-        sides = [k * side if n > 1 else math.inf for n, k, side in zip(shape, block, self.image.spacing, strict=True)]
+        sides = [
+            k * side if n > 1 else math.inf
+            for n, k, side in zip(shape, block, self.image.spacing, strict=True)
+        ]
         return tuple(2 if side < 1.5 * min(sides) else 1 for side in sides)
 
     def __getitem__(self, level: int) -> Level:

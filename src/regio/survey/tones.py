@@ -38,7 +38,9 @@ def otsu(ordered: Array) -> Split:
     between = below * below / (count * (n - count))
     best = int(between.argmax())
     low, high = mean + below[best] / (best + 1), mean - below[best] / (n - best - 1)
-    return Split((low + high) / 2, high - low, 1 - (best + 1) / n, between[best] / ordered.var(dtype=np.float64))
+    return Split(
+        (low + high) / 2, high - low, 1 - (best + 1) / n, between[best] / ordered.var(dtype=np.float64)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +78,33 @@ class Census:
         indices = scattered(cells.shape, _CELLS, (_RUN,) * 3)
         fields = gathered(cells.fields, indices)
         grid = tuple(len(at) // min(_RUN, len(at)) for at in indices)
-        means, (features, valid) = pyramid.unweighted(cell_means(fields, grid))[0], pyramid.unweighted(fields)
-        for axis, at in enumerate(indices, 1):
-            means = means.repeat(min(_RUN, len(at)), axis)
-        details = features - means if valid is None else (features - means) * (valid > 0.5)
+        (means, filled), features = (
+            pyramid.unweighted(cell_means(fields, grid)),
+            pyramid.unweighted(fields)[0],
+        )
+        # The rim of a roi often takes in some of what lies beyond it.
+        inner = np.ones(grid, bool) if filled is None else filled >= 0.95 * filled.max()
+        for axis, at in enumerate(indices):
+            means, inner = means.repeat(min(_RUN, len(at)), axis + 1), inner.repeat(min(_RUN, len(at)), axis)
+        inner &= filled is None or fields[len(features)] >= fields[len(features)].max() / 2
+        details = (features - means) * inner
         self.activity = cell_means(np.square(details[0]), grid)
 
-        usable = np.arange(fields[0].size) if valid is None else np.flatnonzero(valid >= valid.max() / 2)
+        usable = np.flatnonzero(inner if inner.any() else ~inner)
         usable = usable[:: -(-len(usable) // _SORTED) | 1]
-        self._features, self._details = (each.reshape(len(each), -1)[:, usable] for each in (features, details))
+        self._features, self._details = (
+            each.reshape(len(each), -1)[:, usable] for each in (features, details)
+        )
         self._tones, self._steps = np.sort(self._features[0]), np.sort(self._details[0])
         self._roughness = float(np.median(fields[-1].ravel()[usable]))
         # Few strong details, as in a sparse field, may be missed by the quantiles.
         self._peak = math.sqrt(float(self.activity.max()))
-        self._facts = [pyramid.ndim - 2, len(features) > 1, level > 0, math.log2(max(cells.shape)) / 3 - 2]
+        self._facts = [
+            pyramid.ndim - 2,
+            len(features) > 1,
+            level > 0,
+            min(math.log2(max(cells.shape)) / 3 - 2, 0.6),
+        ]
 
     def tones(self, sign: int) -> Tones:
         """Return the statistics for bright objects, or with a sign of -1, for dark ones."""

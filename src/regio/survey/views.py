@@ -30,7 +30,13 @@ class Look:
 
     @classmethod
     def at(
-        cls, weights: Weights, pyramid: Pyramid, level: int, view: Box, tones: Tones, trace: Trace | None = None
+        cls,
+        weights: Weights,
+        pyramid: Pyramid,
+        level: int,
+        view: Box,
+        tones: Tones,
+        trace: Trace | None = None,
     ) -> Look:
         """Look at a box of the cells at one zoom."""
         cues = read_cues(pyramid, level, view, tones)
@@ -76,7 +82,7 @@ def busiest(census: Census, coarser: Array | None, shape: tuple[int, ...], cells
     if coarser is not None:
         activity += np.float32(0.5) * resized(coarser, activity.shape[1:])
     sizes, sums = view_sizes(shape, cells), activity[0].astype(np.float64)
-    for axis, (size, n, m) in enumerate(zip(sizes, shape, sums.shape, strict=True)):
+    for size, n, m in zip(sizes, shape, sums.shape, strict=True):
         # A tapered window puts what it finds in its middle.
         offsets = ((np.arange(m) + 0.5) * n / m - _starts(size, n, m)[:, None]) / size
         window = np.sqrt(np.maximum(offsets * (1 - offsets), 0))
