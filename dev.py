@@ -26,6 +26,7 @@ TASKS = {
     "speed": ("[bench]", [["benchmarks.speed"]]),
     "accuracy": ("[bench]", [["benchmarks.accuracy"]]),
     "prompts": ("[bench]", [["benchmarks.prompts"]]),
+    "unprompted": ("[bench]", [["benchmarks.unprompted"]]),
     "fit": ("", [["fitting"]]),
     # The two ends of the declared ranges, each in a new environment of the Python that starts it.
     "oldest": (f"[{','.join(FILE_EXTRAS)}]", [["pytest", *FILE_TESTS]]),

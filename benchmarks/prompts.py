@@ -1,67 +1,25 @@
 """Boxes, strokes and clicks on the scoreboard, beside the peers: python -m benchmarks.prompts [PART ...]"""
 
 import argparse
-import importlib
-import sys
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from scipy import ndimage
 
 import regio
-from fitting.__main__ import FOLDS, WORK
-from fitting.datasets import SCORED
+from fitting.__main__ import WORK
+from fitting.prompted import recipe
 
-from .measuring import SHARED, milliseconds, size, table, timed
+from . import scoreboard
+from .measuring import milliseconds, size, table, timed
+from .scoreboard import DATA, board, folders
 
-DATA, JOBS = SHARED / "data", ("box", "strokes", "clicks")
-
-
-def board(name):
-    """Import a module of the scoreboard, which lies beside the checkout."""
-    if not DATA.is_dir():
-        sys.exit(f"This benchmark needs the scoreboard and its data, in {SHARED}.")
-    sys.path.append(str(SHARED / "scoreboard"))
-    return importlib.import_module(name)
-
-
-def folders(name):
-    return sorted(path for path in (DATA / name).iterdir() if path.is_dir())
-
-
-def scores(job, name, seeds):
-    scoreboard = board("scoreboard")
-    seeds = seeds[:1] if job == "clicks" else seeds  # clicks draw no random numbers
-    return [s for seed in seeds for s in scoreboard.run(scoreboard.Regio(), job, folders(name), seed)]
-
-
-def left_out(job, name, options):
-    """Return the score under weights that were fitted without a set's kind, or NaN if there are none."""
-    fold = next(n for n, kinds in enumerate(FOLDS) if any(name in SCORED[kind].sets for kind in kinds))
-    if not (path := options.work / f"without_{fold}.npz").exists():
-        return np.nan
-    weights = {key: matrix.astype(np.float32) for key, matrix in np.load(path).items()}
-    with mock.patch("regio.fusion.shipped_weights", lambda: weights):
-        return np.mean([score.value for score in scores(job, name, options.seeds)])
+JOBS = ("box", "strokes", "clicks")
 
 
 def accuracy(options):
-    scoreboard = board("scoreboard")
-    peers, released = (scoreboard.best_peers(DATA / f"{name}.csv") for name in ("peers", "released"))
-    row = table(
-        "Accuracy", "Job", "Set", "regio", "Its kind left out", "Best peer", "0.1.0", "Silently wrong"
-    )
-    for job in JOBS:
-        means = []
-        for name in sorted(name for listed, name, _ in scoreboard.listed(DATA) if listed == job):
-            found = scores(job, name, options.seeds)
-            mean = np.mean([score.value for score in found])
-            means.append([mean, left_out(job, name, options), peers[job, name][0], released[job, name][0]])
-            silent = sum(score.value < scoreboard.WRONG and not score.warned for score in found)
-            row(job, name, *(f"{value:.3f}" for value in means[-1]), f"{silent} of {len(found)}")
-        row(job, "**mean**", *(f"**{value:.3f}**" for value in np.mean(means, axis=0)), "")
+    scoreboard.accuracy(JOBS, options.seeds, recipe, options.work / "prompted", "regio.fusion")
 
 
 def large_ct():
@@ -79,16 +37,16 @@ def large_ct():
 
 
 def speed(options):
-    scoreboard, peers = board("scoreboard"), board("peers")
+    judge, peers = board("scoreboard"), board("peers")
     row = table("Speed", "Job", "Set", "regio, ms", "Peer", "ms", "Faster by")
-    rivals = dict.fromkeys(SCORED["photographs"].sets, peers.GrabCut())
+    rivals = dict.fromkeys(recipe.SCORED["photographs"].sets, peers.GrabCut())
     rivals |= dict.fromkeys(("acdc", "brats", "hippocampus", "totalseg"), peers.GrowCut())
-    for job, name, _ in sorted(scoreboard.listed(DATA)):
+    for job, name, _ in sorted(judge.listed(DATA)):
         if job in JOBS[:2] and name in rivals:
             times = []
-            for method in (scoreboard.Regio(), rivals[name]):
-                next(scoreboard.run(method, job, folders(name)))  # imports, and compiled code
-                runs = scoreboard.run(method, job, folders(name), options.seeds[0])
+            for method in (judge.Regio(), rivals[name]):
+                next(judge.run(method, job, folders(name)))  # imports, and compiled code
+                runs = judge.run(method, job, folders(name), options.seeds[0])
                 times.append(np.median([score.seconds for score in runs]))
             ours, theirs = times
             row(

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import nibabel
 import numpy as np
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from regio.compute import host_kernel
@@ -43,6 +45,19 @@ class Example:
         arrays = {name: getattr(self, name) for name in ("values", "truth", "roi", "drawn", "others")}
         arrays = {name: np.ascontiguousarray(change(a)) for name, a in arrays.items() if a is not None}
         return replace(self, **arrays, **others)
+
+
+def read(folder, stem):
+    """Return a file's array as (..., Z, Y, X) and its spacing, or None twice."""
+    for path in folder.glob(f"{stem}.*"):
+        if path.suffix == ".gz":
+            scan = nibabel.load(path)
+            sides = np.array(scan.header.get_zooms(), float)
+            return np.ascontiguousarray(scan.dataobj), tuple(map(float, sides / sides.min()))
+        array = np.asarray(Image.open(path))
+        array = array[None] if array.ndim == 2 else np.moveaxis(array[..., :3], -1, 0)[:, None]
+        return np.ascontiguousarray(array), (1.0, 1.0, 1.0)
+    return None, None
 
 
 def between(rng, low, high, size=None):

@@ -1,4 +1,4 @@
-"""The loss of one look, and its gradient with respect to the weights."""
+"""A network's first weights, and the gradient of its outputs with respect to them."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,18 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from regio.compute import host_kernel
-from regio.fusion.cues import CUES, FACTS, read_cues
-from regio.fusion.estimate import COMPETITION_LIMIT, Estimate, boundary_model, logistic
-from regio.fusion.grids import at_positions, centres
-from regio.fusion.network import LEAK, PAIRS, faces, fuse, laplacian, layer_names, pyramid
-from regio.fusion.scene import gathered
-from regio.models.base import compete
-from regio.problem import OBJECT
-from regio.samples import IGNORED, Samples
+from regio.fusion.grids import centres
+from regio.fusion.network import LEAK, PAIRS, faces, laplacian, layer_names, pyramid
 
 F = np.float32
 ZERO, ONE = F(0), F(1)
-_CONFIDENCE = 0.15  # the weight of its loss
 
 
 class Layout(NamedTuple):
@@ -31,10 +24,7 @@ class Layout(NamedTuple):
     up: tuple[int, ...]
 
 
-PROMPTED = Layout(CUES, FACTS, 4, (20, 32, 40, 40, 40), (1, 2, 2, 2, 2), (2, 2, 2, 1, 1))
-
-
-def first_weights(rng, layout=PROMPTED):
+def first_weights(rng, layout):
     """Return random weights, under which each layer adds little to its state."""
     widths = layout.widths
     sizes = {"cues": (widths[0], layout.cues, 1), "facts": (widths[0], layout.facts, 0.2)}
@@ -52,16 +42,16 @@ def first_weights(rng, layout=PROMPTED):
     }
 
 
-def _interpolation(positions, count):
+def interpolation(positions, count):
     return np.maximum(1 - abs(np.asarray(positions, F)[:, None] - np.arange(count, dtype=F)), 0)
 
 
 @lru_cache(4096)
 def _resizing(source, target):
-    return _interpolation(centres(source, target), source)
+    return interpolation(centres(source, target), source)
 
 
-def _spread_back(fields, matrices):
+def spread_back(fields, matrices):
     """Apply the adjoint of an interpolation to (C, Z, Y, X) fields."""
     along_z, along_y, along_x = matrices
     fields = along_y.T @ (fields.reshape(-1, fields.shape[-1]) @ along_x).reshape(*fields.shape[:-1], -1)
@@ -72,7 +62,7 @@ def _spread_back(fields, matrices):
 
 def resized_back(fields, source):
     """Apply the adjoint of `resized`, which brought fields from the grid `source`."""
-    return _spread_back(fields, [_resizing(*sizes) for sizes in zip(source, fields.shape[1:], strict=True)])
+    return spread_back(fields, [_resizing(*sizes) for sizes in zip(source, fields.shape[1:], strict=True)])
 
 
 @host_kernel
@@ -140,61 +130,3 @@ def backward(weights, trace, slopes, gradient):
             states[level - 1] += regridded(product(f"pool{level}", states[level]), grids[level - 1], grid)
     product("facts", states[0].sum(axis=1, keepdims=True))
     product("cues", states[0])
-
-
-def loss_slope(odds, wanted, free, pinned):
-    """Return the gradient of cross-entropy plus 1 - Dice with respect to the log-odds of the free voxels."""
-    chance = logistic(odds) * free
-    size = wanted.sum() + pinned
-    total, shared = chance.sum() + pinned + size + 1, np.vdot(chance, wanted) + pinned + 0.5
-    # Cross-entropy counts per voxel of the object, so that a small one in a wide view is not given up.
-    entropy = (chance - wanted) * F(0.7 / (size + 0.15 * free.sum() + 1))
-    return entropy + chance * (1 - chance) * (F(2 * shared / total**2) - wanted * F(2 / total))
-
-
-class Learner:
-    """Looks as regio does, and adds up how the weights should change to look better."""
-
-    def __init__(self, weights):
-        self.weights, self.truth, self.scores = weights, None, []
-        self.gradient = {name: np.zeros_like(matrix) for name, matrix in weights.items()}
-        self.settles_from = np.inf
-        """The cells from which a look is taken to be the last, after which the boundary is settled."""
-
-    def __call__(self, preview, earlier):
-        cues, trace = read_cues(preview, None if earlier is None else earlier.belief(preview)), {}
-        outputs = fuse(self.weights, cues.fields, cues.facts, trace)
-        estimate = Estimate.of(preview, cues, outputs)
-
-        truth, positions = gathered(self.truth, preview.indices), preview.positions
-        free = ((truth >= 0) & preview.valid & (preview.pins == 0)).astype(F)
-        wanted, pinned = (truth == 1) * free, np.count_nonzero(preview.pins == OBJECT)
-        odds, slope = estimate.odds, loss_slope(estimate.odds, wanted, free, pinned)
-        fields = [slope, slope * cues.features[0]]
-        if outputs[0].size >= self.settles_from:
-            cost = _competition(preview, cues.features, odds)
-            odds = odds - at_positions(outputs[2:3], positions)[0] * cost
-            later = loss_slope(odds, wanted, free, pinned)
-            slope = F(0.4) * slope + later
-            fields = [slope, slope * cues.features[0], -later * cost]
-        found = (odds > 0) * free
-        dice = (2 * (np.vdot(found, wanted) + pinned) + 1) / (found.sum() + wanted.sum() + 2 * pinned + 1)
-        self.scores.append(float(dice))
-
-        slopes = np.zeros_like(outputs)
-        matrices = [_interpolation(*axis) for axis in zip(positions, preview.cells, strict=True)]
-        slopes[: len(fields)] = _spread_back(np.stack(fields), matrices)
-        slopes[1] -= slopes[0] * cues.fields[0]
-        slopes[3] = _CONFIDENCE * (estimate.confidence - dice) / outputs[3].size
-        backward(self.weights, trace, slopes, self.gradient)
-        return estimate
-
-
-def _competition(preview, features, odds):
-    """Return r on the preview's lattice, as it will be at full size."""
-    per_cell = np.divide(odds.shape, preview.cells)
-    samples = Samples(features, spacing=tuple(per_cell.max() / per_cell), units=(1.0,) * len(features))
-    estimator = boundary_model(preview.side * per_cell.max()).estimator(samples, rough=True)
-    inside = np.where(preview.pins != 0, preview.pins == OBJECT, odds > 0)
-    side = np.where(preview.valid, inside.view(np.int8), np.int8(IGNORED))
-    return compete(estimator, estimator.encode(samples), side).clip(-COMPETITION_LIMIT, COMPETITION_LIMIT)

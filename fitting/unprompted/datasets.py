@@ -8,8 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from regio.fusion.grids import smoothed
 
-from ..datasets import read
-from ..examples import Example, between, noise, warp
+from ..examples import Example, between, noise, read, warp
 from .scenes import NEIGHBOURING, Scene, Target, generated, suits
 
 F = np.float32

@@ -1,18 +1,20 @@
 """The command that makes the weights."""
 
+from functools import partial
 from importlib.resources import files
 
 import numpy as np
 import pytest
 
 from benchmarks.measuring import SHARED
-from fitting import scenes
-from fitting.__main__ import FOLDS
-from fitting.datasets import COMMON, SCORED, Examples
 from fitting.descent import Phase, descend
-from fitting.episodes import play
-from fitting.gradients import Learner, backward, first_weights, loss_slope
+from fitting.gradients import backward, first_weights
 from fitting.optimiser import Soap
+from fitting.prompted import scenes
+from fitting.prompted.datasets import COMMON, SCORED, Examples
+from fitting.prompted.episodes import play
+from fitting.prompted.lessons import LAYOUT, Learner, Teacher, loss_slope
+from fitting.prompted.recipe import FOLDS
 from regio.fusion import network, shipped_weights
 from regio.fusion.cues import CUES, FACTS
 
@@ -25,15 +27,18 @@ def data():
 
 
 def test_the_shipped_weights_are_small_and_fit_the_network():
-    assert len((files("regio.fusion") / "weights.npz").read_bytes()) < 200_000
-    shapes = {name: matrix.shape for name, matrix in first_weights(np.random.default_rng(0)).items()}
+    assert (
+        sum(len((files(f"regio.{part}") / "weights.npz").read_bytes()) for part in ("fusion", "survey"))
+        < 200_000
+    )
+    shapes = {name: matrix.shape for name, matrix in first_weights(np.random.default_rng(0), LAYOUT).items()}
     assert {name: matrix.shape for name, matrix in shipped_weights().items()} == shapes
 
 
 @pytest.mark.parametrize("shape", [(1, 19, 22), (9, 10, 12)])
 def test_the_gradient_of_each_matrix_matches_finite_differences(shape):
     rng = np.random.default_rng(0)
-    weights, trace = first_weights(rng), {}
+    weights, trace = first_weights(rng, LAYOUT), {}
     cues, facts, slopes = (
         rng.standard_normal(size, np.float32) for size in ((CUES, *shape), FACTS, (4, *shape))
     )
@@ -66,7 +71,7 @@ def test_the_slope_of_the_loss_matches_finite_differences():
 
 def test_steps_on_one_generated_scene_learn_it():
     example = scenes.generated(np.random.default_rng(3), False, [])
-    weights, scores = first_weights(np.random.default_rng(0)), []
+    weights, scores = first_weights(np.random.default_rng(0), LAYOUT), []
     states = {name: Soap(matrix.shape) for name, matrix in weights.items()}
     for _ in range(40):
         learner = Learner(weights)
@@ -85,6 +90,6 @@ def test_each_scored_kind_is_left_out_once_and_then_wholly(data):
 
 def test_a_fit_repeats_exactly_on_any_number_of_processes(data):
     start, phase = dict(shipped_weights()), Phase(5, 6, (0.002, 0))
-    one, two = (descend(start, data, ["busi"], phase, workers) for workers in (1, 2))
+    one, two = (descend(start, partial(Teacher, data, ["busi"]), phase, workers) for workers in (1, 2))
     for name, matrix in one.items():
         assert matrix.tobytes() == two[name].tobytes() != start[name].tobytes()

@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from fitting.gradients import first_weights
+from fitting.prompted.lessons import LAYOUT
 from regio.fusion import network, shipped_weights
 from regio.fusion.cues import CUES, FACTS
 from regio.fusion.distances import barrier_distances, geodesic_distances, straight_distance
@@ -89,24 +90,24 @@ def plain_network(weights, cues, facts):
         return ndimage.zoom(state, zoom, order=1, mode="nearest", grid_mode=True)
 
     facts = facts.astype(float).reshape(-1, 1, 1, 1)
-    states = [
-        layers("down0", network.LAYERS_DOWN[0], times("cues", cues.astype(float)) + times("facts", facts))
-    ]
-    for level in range(1, len(network.WIDTHS)):
+    states = [layers("down0", LAYOUT.down[0], times("cues", cues.astype(float)) + times("facts", facts))]
+    for level in range(1, len(LAYOUT.widths)):
         halved = resized(states[-1], np.ceil(np.divide(states[-1].shape[1:], 2)))
-        states.append(layers(f"down{level}", network.LAYERS_DOWN[level], times(f"pool{level}", halved)))
+        states.append(layers(f"down{level}", LAYOUT.down[level], times(f"pool{level}", halved)))
     mean = states[-1].mean(axis=(1, 2, 3), keepdims=True)
     state = states[-1] + times("summary", np.concatenate([mean, facts]))
     for level in range(len(states) - 1, 0, -1):
-        state = times(f"spread{level}", layers(f"up{level}", network.LAYERS_UP[level], state))
+        state = times(f"spread{level}", layers(f"up{level}", LAYOUT.up[level], state))
         state = states[level - 1] + resized(state, states[level - 1].shape[1:])
-    return times("outputs", layers("up0", network.LAYERS_UP[0], state))
+    return times("outputs", layers("up0", LAYOUT.up[0], state))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_network_matches_its_plain_version(shape):
     rng = np.random.default_rng(0)
-    weights = {k: w + rng.normal(0, 0.03, w.shape).astype(np.float32) for k, w in first_weights(rng).items()}
+    weights = {
+        k: w + rng.normal(0, 0.03, w.shape).astype(np.float32) for k, w in first_weights(rng, LAYOUT).items()
+    }
     cues, facts = fields(CUES, shape), fields(FACTS, ())
     np.testing.assert_allclose(
         network.fuse(weights, cues, facts), plain_network(weights, cues, facts), atol=2e-4

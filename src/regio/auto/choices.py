@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from ..features import natural_kind
 from ..models import Gaussian
@@ -36,8 +37,10 @@ def _without_earlier_reading(problem: Problem, settings: Settings) -> Settings:
         now.get(name) == before.get(name) for name in ("foreground", "objects")
     ):
         return settings.filled(search=from_json(search.get("search", search)))
-    brought = [name for name in ("model", "smoothness", "edges") if now.get(name) == before.get(name)]
-    return replace(settings, **dict.fromkeys(brought, AUTO))
+    brought: dict[str, Any] = {
+        name: AUTO for name in ("model", "smoothness", "edges") if now.get(name) == before.get(name)
+    }
+    return replace(settings, **brought)
 
 
 def resolve(problem: Problem, settings: Settings) -> Settings:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import survey
 from ..boxes import whole_grid
-from ..compute import LANES, kernel, lane, namespace, pointwise, stored, team, teams, to_host
+from ..compute import LANES, kernel, lane, namespace, part_of, pointwise, stored, team, teams, to_host
 from ..errors import InputError
 from ..fusion import shipped_weights
 from ..image import Array
@@ -171,22 +171,23 @@ def _tone(projection: survey.Projection, values: Array, valid: Array | None = No
 def _settled(problem: Problem, finding: Finding, trust: float, settings: Settings) -> Round:
     """Minimise Mory eq. 9, with the model fitted once to the best reading, whose log-odds are the prior."""
     (candidate, confidence), samples = finding.survey.best, tone_of(finding)
-    given = (
-        problem.samples.side(problem.pinned(namespace(samples.values).ones(problem.shape, bool))) > 0
-        if finding.marks
-        else None
-    )
-    problem, odds = replace(problem, samples=samples), full_size_odds(finding, candidate)
+    odds = full_size_odds(finding, candidate)
     side = samples.side(problem.pinned(odds > 0))
-    competition = odds * np.float32(0)
     if side.max() > 0 and (side == 0).any():
         estimator = settings.model.resolved(samples).estimator(samples)
         competition = compete(estimator, estimator.encode(samples), side)
-    cost = stored(
-        pointwise(partial(_cost, trust, _ALLOWANCE * (1 - confidence) * (1 - trust)), odds, competition)
-    )
+    else:
+        competition = namespace(odds).zeros(odds.shape, np.float32)
+    allowance = _ALLOWANCE * (1 - confidence) * (1 - trust)
+    cost = stored(pointwise(partial(_cost, trust, allowance), odds, competition))
+    for mark in finding.marks:  # a glint or a label on the object is no hole in it
+        near, on_object = part_of(cost, mark.box), mark.lies_on(to_host(part_of(side, mark.box)))
+        cost[mark.box] = namespace(near).where(
+            namespace(near).asarray(mark.covered), -_SURE if on_object else _SURE, near
+        )
+    del odds, competition, side
     rounds = alternate(
-        with_edges(problem, settings),
+        with_edges(replace(problem, samples=replace(samples, valid=finding.field)), settings),
         Fitted(cost),
         settings.solver,
         cost < 0 if problem.init is None else problem.init,
@@ -195,12 +196,7 @@ def _settled(problem: Problem, finding: Finding, trust: float, settings: Setting
         max_num_iter=settings.max_num_iter,
     )
     final = last(rounds)
-    membership = final.membership if samples.valid is None else final.membership * samples.valid
-    for mark in finding.marks:  # a glint or a label on the object is no hole in it
-        if mark.lies_on(to_host(final.side[mark.box])):
-            covered = namespace(final.side[mark.box]).asarray(mark.covered) & given[mark.box]
-            final.side[mark.box] = namespace(covered).where(covered, np.int8(1), final.side[mark.box])
-            membership[mark.box] = namespace(covered).where(covered, np.float32(1), membership[mark.box])
+    membership = final.membership if finding.field is None else final.membership * finding.field
     stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
     return replace(final, membership=membership, stop=stop, contest=None)
 

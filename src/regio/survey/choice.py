@@ -65,7 +65,7 @@ class Survey:
     @classmethod
     def of(cls, weights: Weights, image: Samples, rgb: bool, question: Question) -> Survey:
         """Look at ever finer zooms, until one reading is beyond doubt."""
-        pyramid, candidates = Pyramid(image, Projection.fit(image, rgb)), []
+        pyramid, candidates = Pyramid(image, Projection.fit(image, rgb).least(image)), []
         for found in proposals(weights, pyramid):
             candidates.append(found)
             level = found[0].level
@@ -123,13 +123,15 @@ class Finding(NamedTuple):
 
     Attributes:
         part: The box within its margins.
-        marks: What was set aside in that box.
+        field: The valid voxels of that box, less the corners of a round field; None for all.
+        marks: What else was set aside there.
         tone: ``"value"`` or ``"density"``.
         survey: Of that tone.
         by_value: Of the values themselves.
     """
 
     part: Box
+    field: Array | None
     marks: list[clutter.Mark]
     tone: str
     survey: Survey
@@ -138,20 +140,17 @@ class Finding(NamedTuple):
 
 def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Finding:
     """Set aside the clutter in an image's own values, and survey what is left."""
-    part = clutter.within_margins(glance := clutter.Glance(image))
-    if (inner := clutter.inside(image, part)) is not image:
-        glance = clutter.Glance(inner)
-    field, marks = clutter.round_field(glance), clutter.marks(glance)
-    inner = clutter.despeckled(inner)
+    part, glance = clutter.without_margins(image)
+    marks, inner = clutter.marks(glance), clutter.despeckled(clutter.within_field(glance))
     asked = question if question.tone != "density" else Question()
-    survey = Survey.of(weights, clutter.set_aside(inner, field, marks), rgb, asked)
+    survey = Survey.of(weights, clutter.set_aside(inner, marks), rgb, asked)
     bars = [mark for mark in marks if mark.is_bar]
     if len(bars) < len(marks) and (
         survey.is_empty or survey.unhinted.max() < 0.4
     ):  # the specks are all there is
-        survey, marks = Survey.of(weights, clutter.set_aside(inner, field, bars), rgb, asked), bars
+        survey, marks = Survey.of(weights, clutter.set_aside(inner, bars), rgb, asked), bars
 
-    by_value = Finding(part, marks, "value", survey, survey)
+    by_value = Finding(part, inner.valid, marks, "value", survey, survey)
     (best, score), wanted = survey.best, question.tone == "density"
     settled = (
         question.tone == "value" or question.hint.sign or (score > _SURE and KINDS[best.kind] == "large")

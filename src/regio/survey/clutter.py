@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..boxes import moved, overlap, whole_grid
-from ..compute import by_boxes, namespace, part_of
+from ..compute import by_boxes, namespace, on_gpu, part_of
 from ..fusion.scene import gathered
 from ..image import Array
 from ..samples import Box, Samples
 from .pyramid import scattered
 
 _POINTS, _PATCHES = 60_000, 3_000
+_MOST_READ = 4_000_000  # voxels round a mark
 _EVEN = 0.02  # of the picture's range: what compression may leave in an even margin
 _WIDEST = 0.2  # of the image's side, for a margin
 _MOST_MARKS, _LARGEST_MARK = 3, 0.015  # more of them, or more of the image, would be the objects themselves
@@ -50,7 +51,7 @@ class Glance:
         )
 
 
-def within_margins(glance: Glance) -> Box:
+def _within_margins(glance: Glance) -> Box:
     """Return the image less each even strip, such as a frame or a caption, that ends in a straight edge."""
     box = list(whole_grid(glance.image.shape))
     for axis, way in itertools.product(range(3), (1, -1)):
@@ -76,16 +77,21 @@ def within_margins(glance: Glance) -> Box:
     return tuple(box)
 
 
-def inside(image: Samples, part: Box) -> Samples:
-    """Return a part of the image, or the image itself if that is all of it."""
-    return image if part == whole_grid(image.shape) else image[part]
+def without_margins(image: Samples) -> tuple[Box, Glance]:
+    """Return the box within a frame and the margin that it may hold in turn, and a glance at that."""
+    part, glance = whole_grid(image.shape), Glance(image)
+    for _ in range(2):
+        if (inner := _within_margins(glance)) == whole_grid(glance.image.shape):
+            break
+        part, glance = moved(inner, part), Glance(glance.image[inner])
+    return part, glance
 
 
-def round_field(glance: Glance) -> Array | None:
-    """Return what lies within the circle of a lens or a scanner, if the corners beyond it are even."""
+def within_field(glance: Glance) -> Samples:
+    """Return the image within the circle of a lens or a scanner, if the corners beyond it are even."""
     image, corners = glance.image, glance.values[np.ix_(*[[0, -1]] * 3)]
     if glance.drawn or not np.ptp(corners) <= 2 * glance.tolerance:
-        return None
+        return image
     filled = abs(glance.values - corners.mean()) > 2 * glance.tolerance
     for axis in range(3) if min(image.shape) > 1 else [int(np.argmin(image.shape))]:
         plane, others = filled.mean(axis=axis) > 0.5, [other for other in range(3) if other != axis]
@@ -97,8 +103,9 @@ def round_field(glance: Glance) -> Array | None:
         half = min(line[-1] for line in lines) / 2
         if misfit < 0.012 * radius + lines[0][1] / 2 and 0.88 * half < radius < 4 * half:
             place = np.insert(centre, axis, np.nan), (0.985 * radius - lines[0][1]) ** 2
-            return by_boxes(image.values, image.shape, bool, partial(_inside, image, *place))
-    return None
+            valid = by_boxes(image.values, image.shape, bool, partial(_inside, image, *place))
+            return replace(image, valid=valid)
+    return image
 
 
 def _circle(plane: Array, lines: list[Array]) -> tuple[Array, float, float]:
@@ -118,12 +125,12 @@ def _circle(plane: Array, lines: list[Array]) -> tuple[Array, float, float]:
 
 
 def _inside(image: Samples, centre: Array, squared_radius: float, box: Box) -> Array:
-    xp = np if hasattr(image.values, "namespace") else namespace(image.values)
+    xp, valid = namespace(image.values) if on_gpu(image.values) else np, part_of(image.valid, box)
     offsets = (
         np.nan_to_num(np.r_[s] * side - at) for s, side, at in zip(box, image.spacing, centre, strict=True)
     )
     z, y, x = (xp.asarray(np.square(line), np.float32) for line in np.ix_(*offsets))
-    return z + y + x < squared_radius
+    return (z + y + x < squared_radius) & (True if valid is None else valid)
 
 
 class Mark(NamedTuple):
@@ -167,7 +174,8 @@ def marks(glance: Glance) -> list[Mark]:
                 )
                 hard += (
                     _mark(glance, box, extreme)
-                    if math.prod(s.stop - s.start for s in box) < 0.2 * image.values[0].size
+                    if math.prod(s.stop - s.start for s in box)
+                    < min(0.2 * math.prod(image.shape), _MOST_READ)
                     else []
                 )
         found += hard if len(hard) <= _MOST_MARKS else [mark for mark in hard if mark.is_bar][:1]
@@ -197,16 +205,15 @@ def _mark(glance: Glance, box: Box, extreme: float) -> list[Mark]:
     return [Mark(box, covered, same[largest].mean() > 0.9 and long >= 5 * thin and max(middle) > 0.6)]
 
 
-def set_aside(image: Samples, field: Array | None, found: list[Mark]) -> Samples:
-    """Return the image with what lies beyond a round field, and these marks, as not valid."""
-    if field is None and not found:
+def set_aside(image: Samples, found: list[Mark]) -> Samples:
+    """Return the image with these marks as not valid."""
+    if not found:
         return image
-    xp = namespace(image.values)
-    valid = xp.ones(image.shape, bool) if image.valid is None else image.valid.copy()
-    valid = valid if field is None else valid & field
+    valid = namespace(image.values).ones(image.shape, bool) if image.valid is None else image.valid.copy()
     for box, covered, _ in found:
-        valid[box] = valid[box] & (~covered if hasattr(valid, "namespace") else xp.asarray(~covered))
-    return replace(image, valid=valid) if valid.any() else image
+        near = part_of(valid, box)
+        valid[box] = near & namespace(near).asarray(~covered)
+    return replace(image, valid=valid)
 
 
 def despeckled(image: Samples) -> Samples:
@@ -240,8 +247,9 @@ def despeckled(image: Samples) -> Samples:
 
 def _lone(around: Array, values: Array, jump: float) -> Array:
     """Return which values stand far beyond all but one of their sorted neighbours, as no line does."""
-    spread = around[-2] - around[1]
-    return namespace(values).maximum(values - around[-2], around[1] - values) > 4 * spread + jump
+    with np.errstate(invalid="ignore"):  # beside infinite values, nothing is lone
+        beyond = namespace(values).maximum(values - around[-2], around[1] - values)
+        return beyond > 4 * (around[-2] - around[1]) + jump
 
 
 def _limits(around: Array, values: Array) -> tuple[float, float, float]:
@@ -250,12 +258,14 @@ def _limits(around: Array, values: Array) -> tuple[float, float, float]:
     if not ordered.size or (span := ordered[-1 - len(ordered) // 50] - ordered[len(ordered) // 50]) == 0:
         return -math.inf, math.inf, 0.0
     median = ordered[len(ordered) // 2]
-    far = abs(values - median) > span / 2
-    lone = values[far][_lone(np.sort(around[:, far], axis=0), values[far], span / 2)]
+    # A few photons are no fault of the camera's, so a jump must be of several levels.
+    jump = max(span / 2, 4 * np.diff(np.unique(ordered)).min())
+    far = abs(values - median) > jump
+    lone = values[far][_lone(np.sort(around[:, far], axis=0), values[far], jump)]
     return (
         max([median - 3 * span, *lone[lone < median]]),
         min([median + 3 * span, *lone[lone > median]]),
-        span / 2,
+        jump,
     )
 
 

@@ -74,4 +74,4 @@ def by_density(image: Samples, projection: Projection, wanted: bool = False) -> 
 
 def _mixed(projection: Projection, levels: Array, mix: Array, values: Array) -> Array:
     waves = rank_waves(levels, projection.features(values, None)[0])
-    return sum(wave * np.float32(weight) for wave, weight in zip(waves, mix, strict=True))[None]
+    return (waves * namespace(waves).asarray(mix, np.float32)[:, None, None, None]).sum(axis=0, keepdims=True)

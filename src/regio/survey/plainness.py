@@ -28,7 +28,7 @@ def plainness(pyramid: Pyramid, candidate: Candidate) -> float:
     seen = scaled(candidate.view, pyramid.steps(candidate.level), shape)
     odds = candidate.look.odds(candidate.kind)[tuple(slice(s.stop - s.start) for s in seen)]
     inside = (odds > 0).reshape(-1, odds.shape[-1])
-    crossings = np.flatnonzero(inside != np.roll(inside, 1, axis=0)) if inside.any() else []
+    crossings = np.flatnonzero(inside != np.roll(inside, 1, axis=0))
     if not len(crossings):
         return 0.0
     middle = np.unravel_index(crossings[len(crossings) // 2], odds.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -61,6 +61,19 @@ class Projection:
         axes = np.linalg.eigh(scatter)[1].T[::-1][:3]
         axes *= np.where(axes @ light < 0, -1, 1)[:, None]
         return cls(centre, np.pad(axes * gains, ((0, 3 - len(axes)), (0, 0))), unit)
+
+    def least(self, image: Samples) -> Projection:
+        """Return the tone alone if the other features only repeat it, as in grey that is stored as RGB."""
+        if len(self.matrix) == 1:
+            return self
+        sample = np.einsum(
+            "kc,cn->kn", self.matrix, draw(image.values, image.valid, _DRAWN) - self.centre[:, None]
+        )
+        sizes = np.linalg.eigvalsh(np.einsum("in,jn->ij", sample, sample))
+        if not sizes[1] < 1e-9 * sizes[2]:
+            return self
+        low, high = np.sort(sample[0])[[sample.shape[1] // 200, -1 - sample.shape[1] // 200]]
+        return replace(self, matrix=self.matrix[:1] / ((high - low) or 1))
 
     def features(self, values: Array, valid: Array | None) -> Array:
         """Return (C, Z, Y, X) values as features. With `valid` they are 0 outside it, and it comes last."""

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import nibabel
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
+from ..examples import IGNORED, Example, read, recoloured, sliced, thickened, warped
 from . import scenes
-from .examples import IGNORED, Example, recoloured, sliced, thickened, warped
 
 GENERATED, PLAIN, COLLAGES, PHOTOGRAPHS = "generated", "plain", "collages", "photographs"
 
@@ -62,19 +60,6 @@ class Case(NamedTuple):
     example: Example
     targets: dict
     scribbles: list
-
-
-def read(folder, stem):
-    """Return a file's array as (..., Z, Y, X) and its spacing, or None twice."""
-    for path in folder.glob(f"{stem}.*"):
-        if path.suffix == ".gz":
-            scan = nibabel.load(path)
-            sides = np.array(scan.header.get_zooms(), float)
-            return np.ascontiguousarray(scan.dataobj), tuple(map(float, sides / sides.min()))
-        array = np.asarray(Image.open(path))
-        array = array[None] if array.ndim == 2 else np.moveaxis(array[..., :3], -1, 0)[:, None]
-        return np.ascontiguousarray(array), (1.0, 1.0, 1.0)
-    return None, None
 
 
 def _case(folder, targets):

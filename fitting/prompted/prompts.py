@@ -9,7 +9,7 @@ from regio.fusion.distances import straight_distance
 from regio.parts import bounding_box
 from regio.problem import BACKGROUND, OBJECT
 
-from .examples import between
+from ..examples import between
 
 
 def depth_in(region):

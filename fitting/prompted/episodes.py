@@ -13,8 +13,8 @@ from regio.parts import kept_parts
 from regio.problem import BACKGROUND, OBJECT
 from regio.samples import Samples
 
+from ..examples import between, noise
 from . import prompts
-from .examples import between, noise
 
 _GOOD = 0.975  # the Dice at which the user stops
 

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from regio.fusion.grids import resized, smoothed
 
-from .examples import Example, between, noise
+from ..examples import Example, between, noise
 
 F = np.float32
 OTHER = 2  # the label of things that an earlier mask may hold beside the object

@@ -1,0 +1,1 @@
+"""Fitting the weights that fuse the cues of a prompt."""
