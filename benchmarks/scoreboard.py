@@ -1,4 +1,4 @@
-"""The scoreboard beside the checkout: its scores for regio, with the shipped weights and with those of a fold."""
+"""The scoreboard beside the checkout, run with the shipped weights and with those of a fold."""
 
 import importlib
 import sys

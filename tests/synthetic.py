@@ -1,6 +1,7 @@
 """Small scenes with known truth, and Dice."""
 
 import numpy as np
+from scipy import ndimage
 
 
 def dice(a, b):
@@ -32,3 +33,26 @@ def coloured(shape, seed=0):
     return (clean + np.random.default_rng(seed).normal(0, 18, clean.shape)).clip(0, 255).astype(
         np.uint8
     ), truth
+
+
+def nuclei(count=40, shape=(300, 340), contrast=60, noise=3, seed=0):
+    """Blurred discs on a dim ground, in 8 bits."""
+    rng, (y, x) = np.random.default_rng(seed), np.ogrid[: shape[0], : shape[1]]
+    truth = np.zeros(shape, bool)
+    for row, column in rng.uniform(10, np.subtract(shape, 10), (count, 2)):
+        truth |= np.hypot(y - row, x - column) < rng.uniform(6, 9)
+    clean = 20 + contrast * ndimage.gaussian_filter(truth * 1.0, 1)
+    return rng.normal(clean, noise).clip(0, 255).round().astype(np.uint8), truth
+
+
+def wavy_lines(shape, count=6, radius=1.3, seed=0):
+    """Curves that run along the last axis, in 2D or 3D."""
+    rng, axes = np.random.default_rng(seed), np.ix_(*map(np.arange, shape))
+    truth = np.zeros(shape, bool)
+    for _ in range(count):
+        wave = [
+            n * (rng.uniform(0.15, 0.85) + 0.1 * np.sin(axes[-1] * 5 / shape[-1] + rng.uniform(0, 6)))
+            for n in shape[:-1]
+        ]
+        truth |= sum((at - middle) ** 2 for at, middle in zip(axes, wave, strict=False)) < radius**2
+    return truth

@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import ball, coloured, dice, noisy, shaded
+from synthetic import ball, coloured, dice, noisy, nuclei, shaded
 
 import regio
 from regio import Gaussian, InputError, Parzen
@@ -172,3 +172,19 @@ def test_flat_and_small_images(lazy):
 def test_bad_input_is_refused(lazy, arguments, message):
     with pytest.raises(InputError, match=message):
         regio.segment(lazy(noisy(PLANE)[0]), **arguments)
+
+
+def test_clutter_is_set_aside_as_in_memory(agreeing):
+    image, truth = nuclei(150, PLANE)
+    image[np.random.default_rng(0).random(PLANE) < 0.003] = 250
+    image[520:526, 480:600] = 255
+    mask = agreeing(np.pad(image, 9, constant_values=255))[1].mask.compute()
+    assert dice(mask, np.pad(truth, 9)) > 0.93
+    field = ball((600, 600), 0.5, 0.49)
+    assert not agreeing((nuclei(150, field.shape)[0] + 100) * field)[1].mask.compute()[~field].any()
+
+
+def test_regions_of_equal_mean_are_told_apart_as_in_memory(agreeing):
+    rng, truth = np.random.default_rng(0), ball(PLANE)
+    image = np.where(truth, rng.normal(size=PLANE), rng.choice([-1, 1], PLANE) + rng.normal(0, 0.2, PLANE))
+    assert dice(agreeing(image)[1].mask.compute(), truth) > 0.98

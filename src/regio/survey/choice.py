@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..fusion import DOUBTFUL
 from ..fusion.network import Weights
 from ..image import Array
 from ..samples import Box, Samples
@@ -22,7 +23,7 @@ _SURE = 0.965  # an expected Dice that ends the survey
 _NOTHING = 0.6  # the chance of an empty image from which it is taken for one
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
 _USUAL = 0.3  # what a batch's usual reading is allowed to trail by
-_CLEAR, _HIDDEN = 0.85, 0.25  # the least score of a reading by density; the most that means may explain of it
+_HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _SAME = 0.85  # the Dice between two masks that are one reading
 
 
@@ -162,6 +163,6 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
     other = Survey.of(weights, mapped.image, False, Question(Hint(None, question.hint.kind), question.level))
     # If the means cannot see a large object at all, what the values show is only its grain.
     hidden = mapped.by_means < _HIDDEN and KINDS[other.best[0].kind] == "large"
-    if wanted or (not other.is_empty and other.best[1] > max(_CLEAR, 0 if hidden else score)):
+    if wanted or (not other.is_empty and other.best[1] > max(DOUBTFUL, 0 if hidden else score)):
         return by_value._replace(tone="density", survey=other)
     return by_value
