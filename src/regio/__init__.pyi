@@ -8,6 +8,7 @@ from .api import iterate as iterate
 from .api import segment as segment
 from .api import select_scales as select_scales
 from .errors import InputError as InputError
+from .frames import segment_frames as segment_frames
 from .image import Geometry as Geometry
 from .image import Image as Image
 from .io import read as read

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import platform
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 ARRAY_ARGUMENTS = ("seeds", "init", "roi", "edges", "prior")
 """The arguments of `segment` that may be arrays, which settings never hold."""
 
+_OPTIONAL = ("clean_up", "outputs")
 _OUTCOME = ("versions", "image", "converged", "stop_reason", "num_iter", "warnings", "measurements")
 
 
@@ -38,6 +39,8 @@ class Settings:
         points: Typed seeds: lists of array indices, under ``"object"`` and ``"background"``.
         split: Whether touching round parts are separated.
         needs: Which of `ARRAY_ARGUMENTS` must be given again.
+        clean_up: Arguments of `regio.export.clean_up`, other than `split`.
+        outputs: How outputs are written: ``ink``, ``max_faces`` and ``display``.
     """
 
     segment: Mapping[str, Any] = field(default_factory=dict)
@@ -45,6 +48,12 @@ class Settings:
     points: Mapping[str, list[list[int]]] = field(default_factory=dict)
     split: bool = False
     needs: tuple[str, ...] = ()
+    clean_up: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+
+    def identity(self) -> dict[str, Any]:
+        """Return what a batch knows its work by. Sections newer than 0.1.0 count only if they are in use."""
+        return {name: value for name, value in asdict(self).items() if value or name not in _OPTIONAL}
 
     def to_json(self) -> dict[str, Any]:
         """Return the settings as they are saved."""
@@ -57,6 +66,7 @@ class Settings:
             "points": dict(self.points),
             "split": self.split,
             "needs": list(self.needs),
+            **{name: dict(getattr(self, name)) for name in _OPTIONAL if getattr(self, name)},
         }
 
 
@@ -94,7 +104,8 @@ def save_report(
 
 
 def _measurements(table: Mapping[str, Any]) -> dict[str, Any]:
-    columns = {name: column.tolist() for name, column in table.items()}
+    # JSON has no NaN.
+    columns = {name: [x if x == x else None for x in column.tolist()] for name, column in table.items()}
     size = "area" if "area" in columns else "volume"
     return {
         "voxels": sum(columns["voxels"]),
@@ -128,7 +139,8 @@ def load_settings(path: str | PathLike[str]) -> Settings:
         )
     _check(name, {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _SECTIONS)
     _check(name, saved.get("settings", {}), dict.fromkeys(_segment_arguments(), lambda _: True))
-    _check(name, saved.get("read", {}), _READ_ARGUMENTS)
+    for section, rules in (("read", _READ_ARGUMENTS), ("clean_up", CLEAN_UP), ("outputs", OUTPUT_OPTIONS)):
+        _check(name, saved.get(section, {}), rules)
     _check(
         name, saved.get("points", {}), dict.fromkeys(("object", "background"), _list_of(_list_of(_is(int))))
     )
@@ -138,6 +150,8 @@ def load_settings(path: str | PathLike[str]) -> Settings:
         saved.get("points", {}),
         saved.get("split", False),
         tuple(saved.get("needs", ())),
+        saved.get("clean_up", {}),
+        saved.get("outputs", {}),
     )
 
 
@@ -185,6 +199,17 @@ _SECTIONS = {
     "points": _is(dict),
     "split": _is(bool),
     "needs": _list_of(ARRAY_ARGUMENTS.__contains__),
+    **dict.fromkeys(_OPTIONAL, _is(dict)),
+}
+CLEAN_UP = {
+    **dict.fromkeys(("diameter", "shrink", "grow"), _is(int, float, str)),
+    **dict.fromkeys(("drop_border", "fill_slices"), _is(bool)),
+    "keep_largest": _is(int),
+}
+OUTPUT_OPTIONS = {
+    "ink": _is(bool),
+    "max_faces": _is(int),
+    "display": lambda value: type(value) is str or _list_of(_is(int, float))(value),
 }
 _READ_ARGUMENTS = {
     "series": _is(int, str),

@@ -18,7 +18,20 @@ from ..errors import InputError
 from ..io.suffixes import MASK_SUFFIXES, names_zarr, suffix_keeping, suffix_of
 from ..report import Settings
 
-OUTPUT_KINDS = ("mask", "membership", "labels", "overlay", "cutout", "contours", "mesh", "csv", "report")
+OUTPUT_KINDS = (
+    "mask",
+    "membership",
+    "labels",
+    "overlay",
+    "cutout",
+    "contours",
+    "mesh",
+    "csv",
+    "summary",
+    "report",
+)
+TABLES = {"csv": "rows", "summary": "summary"}
+"""The outputs that a batch can share, and the name of a job's rows in its record."""
 NAME = "{name}"
 
 # What follows the input's name in a folder of outputs; {} is the suffix that suits the input.
@@ -31,6 +44,7 @@ _ENDINGS = {
     "contours": ".geojson",
     "mesh": ".stl",
     "csv": ".csv",
+    "summary": "_summary.csv",
     "report": ".json",
 }
 _SUFFIXES = (*MASK_SUFFIXES, ".geojson", ".json", ".svg", ".stl", ".ply", ".obj", ".csv")
@@ -84,11 +98,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    """The jobs of a command; `table` is the CSV file that they all add to, if there is one."""
+    """The jobs of a command; `tables` are the CSV files that they all add to."""
 
     jobs: list[Job]
     is_batch: bool
-    table: Path | None
+    tables: dict[str, Path]
 
 
 def plan(request: Request) -> Plan:
@@ -98,13 +112,13 @@ def plan(request: Request) -> Plan:
     is_many = len(sources) > 1 or any(map(_is_pattern, request.inputs))
     is_batch = is_many or request.settings.read.get("frame") == "all" or NAME in mask or _is_folder(mask)
 
-    templates, table = {}, None
+    templates, tables = {}, {}
     for kind, text in request.outputs.items():
         if NAME not in text and (_is_folder(text) or (is_batch and not (_suffix(text) or names_zarr(text)))):
             text = str(Path(text, NAME))
             templates[kind] = text, _ENDINGS[kind]
-        elif NAME not in text and is_batch and kind == "csv":
-            table = Path(text)
+        elif NAME not in text and is_batch and kind in TABLES:
+            tables[kind] = Path(text)
         elif NAME not in text and len(sources) > 1:
             raise InputError(
                 f"{len(sources)} inputs cannot share the {kind} {text!r}. Give a folder, or a name such as "
@@ -123,7 +137,7 @@ def plan(request: Request) -> Plan:
             for kind, (text, ending) in templates.items()
         }
         jobs += _by_frame(replace(job, outputs=outputs))
-    return Plan(jobs, is_batch, table)
+    return Plan(jobs, is_batch, tables)
 
 
 def _is_pattern(text: str) -> bool:

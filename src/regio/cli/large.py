@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
@@ -44,12 +44,12 @@ def is_asked_for(job: Job, request: Request) -> bool:
     )
 
 
-def check_outputs(job: Job, in_table: bool) -> None:
+def check_outputs(job: Job, tables: Collection[str]) -> None:
     """Refuse what cannot be made block by block, such as rows for a batch's table."""
     cause = f"{job.title!r} is too large for memory, or is to run on a cluster"
-    if job.settings.split:
-        raise InputError(f"{cause}, and --split needs all of it at once. Drop that option.")
-    for kind, path in [*job.outputs.items(), *[("csv", Path())] * in_table]:
+    if options := ["split"] * job.settings.split + list(job.settings.clean_up):
+        raise InputError(f"{cause}, and {flag(options[0])} needs all of it at once. Drop that option.")
+    for kind, path in (dict.fromkeys(tables, Path()) | dict(job.outputs)).items():
         if kind in _IN_ZARR and not names_zarr(path):
             raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
         if kind not in (*_IN_ZARR, "report"):

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ def job_key(job: Job, identify: Identify, by_content: bool) -> str:
     """Return a digest of all that decides a job's result, given a cached `input_fingerprint`."""
     paths = {"image": job.source, **job.arrays}
     files = {kind: identify(path, by_content and path.is_dir()) for kind, path in paths.items()}
-    return digest([job.name, files, asdict(job.settings)])
+    return digest([job.name, files, job.settings.identity()])
 
 
 def _output_fingerprint(path: Path, by_content: bool) -> str | None:

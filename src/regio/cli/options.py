@@ -1,4 +1,4 @@
-"""The options of ``regio segment``. One that is left out is None, so that ``--settings`` can supply it."""
+"""The options of the commands. One that is left out is None, so that ``--settings`` can supply it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 OUTPUTS, PROMPTS, READING = "Outputs", "Which object", "Reading"
-METHOD, CLEAN_UP, RUNNING = "Method (automatic unless given)", "Clean-up", "Running"
+METHOD, CLEAN_UP, RUNNING = "Method (automatic unless given)", "Clean-up (in this order)", "Running"
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
@@ -16,6 +16,10 @@ def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any
 Force = Annotated[bool, _option(OUTPUTS, None, "Replace outputs that exist.", "--force")]
 Axes = Annotated[str | None, _option(READING, "TZCYX", "What the input's axes are, such as TYX.", "--axes")]
 Series = Annotated[str | None, _option(READING, "N|NAME", "One of several images in the input.")]
+Spacing = Annotated[str | None, _option(READING, "S,S", "Voxel size per axis, in array order.")]
+Units = Annotated[str | None, _option(READING, "UNIT", "The unit of --spacing, such as um.")]
+Csv = Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each object: size, intensity, shape.")]
+Summary = Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each image or frame: count, fraction.")]
 
 
 def segment(
@@ -28,13 +32,20 @@ def segment(
     ],
     overlay: Annotated[str | None, _option(OUTPUTS, "PNG", "The outline drawn on the image.")] = None,
     membership: Annotated[str | None, _option(OUTPUTS, "FILE", "The soft mask, from 0 to 1.")] = None,
-    labels: Annotated[str | None, _option(OUTPUTS, "FILE", "A number for each part.")] = None,
-    split: Annotated[bool | None, _option(OUTPUTS, None, "Separate touching round parts.")] = None,
+    labels: Annotated[str | None, _option(OUTPUTS, "FILE", "A number for each object.")] = None,
     cutout: Annotated[str | None, _option(OUTPUTS, "PNG", "The object on transparency.")] = None,
     contours: Annotated[str | None, _option(OUTPUTS, "FILE", "Outlines: .geojson or .svg.")] = None,
     mesh: Annotated[str | None, _option(OUTPUTS, "FILE", "The surface: .stl, .ply or .obj.")] = None,
-    csv: Annotated[str | None, _option(OUTPUTS, "FILE", "Size, centroid and mean of each part.")] = None,
+    csv: Csv = None,
+    summary: Summary = None,
     report: Annotated[str | None, _option(OUTPUTS, "JSON", "Resolved settings and measurements.")] = None,
+    ink: Annotated[
+        bool | None, _option(OUTPUTS, None, "Write the mask as 1-bit pages, black on white.")
+    ] = None,
+    display: Annotated[
+        str | None, _option(OUTPUTS, "LOW:HIGH", "Overlay: or soft-tissue, lung, bone, brain, liver.")
+    ] = None,
+    max_faces: Annotated[int | None, _option(OUTPUTS, "N", "Decimate the mesh to so many triangles.")] = None,
     force: Force = False,
     box: Annotated[str | None, _option(PROMPTS, "A:B,C:D", "The object is inside; in array order.")] = None,
     seeds: Annotated[str | None, _option(PROMPTS, "FILE", "Strokes, or 1 object, 2 background.")] = None,
@@ -54,14 +65,21 @@ def segment(
     ] = None,
     series: Series = None,
     axes: Axes = None,
-    frame: Annotated[str | None, _option(READING, "N|all", "A time point, from 0, or each in turn.")] = None,
-    channel: Annotated[int | None, _option(READING, "N", "Use one channel, from 0.")] = None,
+    frame: Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")] = None,
+    channel: Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")] = None,
     channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,
-    spacing: Annotated[str | None, _option(READING, "S,S", "Voxel size per axis, in array order.")] = None,
-    units: Annotated[str | None, _option(READING, "UNIT", "The unit of --spacing, such as um.")] = None,
+    spacing: Spacing = None,
+    units: Units = None,
     connected: Annotated[bool | None, _option(CLEAN_UP, None, "Keep only parts at the seeds.")] = None,
     fill_holes: Annotated[bool | None, _option(CLEAN_UP, None, "Fill enclosed background.")] = None,
-    min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Drop smaller parts.")] = None,
+    shrink: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Take off a margin: voxels, or 2mm.")] = None,
+    split: Annotated[bool | None, _option(CLEAN_UP, None, "Separate touching objects.")] = None,
+    diameter: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Split into objects of this size.")] = None,
+    min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Drop smaller objects.")] = None,
+    drop_border: Annotated[bool | None, _option(CLEAN_UP, None, "Drop objects at the image's edge.")] = None,
+    keep_largest: Annotated[int | None, _option(CLEAN_UP, "N", "Keep so many objects.")] = None,
+    grow: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Add a margin: voxels, or 2mm.")] = None,
+    fill_slices: Annotated[bool | None, _option(CLEAN_UP, None, "Fill holes slice by slice.")] = None,
     settings: Annotated[
         Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")
     ] = None,
@@ -108,3 +126,26 @@ def segment(
     from .runner import run
 
     raise typer.Exit(run(build_request(given)))
+
+
+def measure(
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="An image, or a folder of slices.")],
+    labels: Annotated[Path, typer.Option(metavar="FILE", help="Labels or a mask, from any program.")],
+    csv: Csv = None,
+    summary: Summary = None,
+    force: Force = False,
+    series: Series = None,
+    axes: Axes = None,
+    frame: Annotated[int | None, _option(READING, "N", "One time point; by default all.")] = None,
+    channel: Annotated[int | None, _option(READING, "N", "One channel; by default all.")] = None,
+    spacing: Spacing = None,
+    units: Units = None,
+) -> None:
+    """Measure the objects of a label image.
+
+    regio measure image.tif --labels labels.tif --csv table.csv
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from .measuring import measure_files
+
+    measure_files(**given)

@@ -3,28 +3,58 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import export, io, plot
 from ..errors import InputError
 from ..export import formats
+from ..export.cleaning import with_mask
+from ..export.grids import length_of
+from ..export.pictures import save_picture
+from ..export.tables import channel_names, joined, with_origin
 from ..image import Array, Geometry, Image
-from ..report import save_report
-from .jobs import Job
+from ..io.pages import check_ink
+from ..plot.display import limits_of
+from ..recipes import whole
+from ..report import Settings, save_report
+from .jobs import TABLES, Job, describe, read_options
 
 if TYPE_CHECKING:
     from ..result import Result
 
-_ON_GRID: dict[str, io.Kind] = {"mask": "mask", "membership": "membership", "labels": "labels"}
+ON_GRID: dict[str, io.Kind] = {"mask": "mask", "membership": "membership", "labels": "labels"}
 
 
-def check_output(kind: str, path: Path, geometry: Geometry | None = None) -> None:
+def check_options(settings: Settings, geometry: Geometry | None = None) -> None:
+    """Refuse what would fail only after the work; with `geometry`, a length that the image cannot measure."""
+    if "display" in settings.outputs:
+        limits_of(settings.outputs["display"])
+    if "max_faces" in settings.outputs:
+        whole("max_faces", settings.outputs["max_faces"], 4)
+        formats.check_decimation()
+    if "keep_largest" in settings.clean_up:
+        whole("keep_largest", settings.clean_up["keep_largest"], 1)
+    if geometry is not None:
+        for name in settings.clean_up.keys() & {"diameter", "shrink", "grow"}:
+            length_of(name, settings.clean_up[name], geometry)
+
+
+def check_output(kind: str, path: Path, settings: Settings, geometry: Geometry | None = None) -> None:
     """Refuse an output that cannot be written; with `geometry`, one that does not suit the input either."""
-    if kind in _ON_GRID:
-        return io.check_writable(path, geometry, _ON_GRID[kind])
+    if kind == "mask" and settings.outputs.get("ink"):
+        check_ink(path)
+        if geometry is not None and len(geometry.shape) > 2:
+            raise InputError(
+                "--ink writes pages, and this is a volume. If its slices are pages, pass --axes TYX."
+            )
+    if kind in ON_GRID:
+        return io.check_writable(path, geometry, ON_GRID[kind])
     io.check_target(path, geometry)
     if kind in formats.SUFFIXES:
         formats.check_export(kind, path, None if geometry is None else geometry.shape)
@@ -38,56 +68,92 @@ def check_absent(path: Path, reason: str = "") -> None:
 
 @dataclass
 class Products:
-    """A job's result, and what is derived from it when first wanted."""
+    """The result of one image or frame, and what is derived from it when first wanted.
+
+    Attributes:
+        job: With the frame among its settings, if there is one.
+        image: What was segmented.
+        found: Its result, before any clean-up.
+        dpi: That of the page, for ``--ink``.
+    """
 
     job: Job
     image: Image
-    result: Result
+    found: Result
+    dpi: tuple[float, float] | None = None
 
     @cached_property
     def labels(self) -> Array:
-        """The parts."""
-        return export.label_parts(self.result, split=self.job.settings.split)
+        """The objects."""
+        return export.clean_up(self.found, split=self.job.settings.split, **self.job.settings.clean_up)
+
+    @cached_property
+    def result(self) -> Result:
+        """The result after clean-up. Splitting alone leaves it as it is."""
+        if self.job.settings.clean_up.keys() <= {"diameter"}:
+            return self.found
+        return with_mask(self.found, self.labels > 0)
 
     @cached_property
     def table(self) -> dict[str, Any]:
-        """Their measurements."""
-        return export.measure(self.image, self.labels)
+        """The objects' measurements, in the channels that were not segmented too."""
+        options = read_options(self.job)
+        if "channel" not in options or (header := describe(self.job.source, options)).channels == 1:
+            return export.measure(self.image, self.labels)
+        chosen = options.pop("channel")
+        channels = [io.read(self.job.source, channel=c, **options) for c in range(header.channels)]
+        array = np.stack([channel.array for channel in channels])
+        image = replace(self.image, array=array, axes=f"C{self.image.axes}", channel_axis=0, rgb=header.rgb)
+        table, own = export.measure(image, self.labels), channel_names(image)[chosen]
+        return table | {"mean": table[f"mean_{own}"]}
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What the user should know."""
+        if self.job.settings.clean_up and self.found.mask.any() and not self.labels.any():
+            return (*self.found.warnings, "The clean-up left no object.")
+        return self.found.warnings
 
     @property
     def has_parts(self) -> bool:
-        """Whether an output needs the parts anyway."""
-        return self.job.settings.split or bool(
-            self.job.outputs.keys() & {"labels", "contours", "csv", "report"}
-        )
+        """Whether an output needs the objects anyway."""
+        settings, kinds = self.job.settings, self.job.outputs.keys()
+        return bool(settings.split or settings.clean_up or kinds & {"labels", "contours", "report", *TABLES})
 
-    def rows(self) -> dict[str, list[Any]]:
-        """Return the measurements, with columns that say which input they are from."""
-        origin: dict[str, Any] = {"file": self.job.name}
-        if "frame" in self.job.settings.read:
-            origin["frame"] = self.job.settings.read["frame"]
-        columns = {name: [value] * len(self.table["label"]) for name, value in origin.items()}
-        return columns | {name: column.tolist() for name, column in self.table.items()}
+    def rows(self, kind: str) -> dict[str, list[Any]]:
+        """Return the rows of one of `TABLES`."""
+        table = self.table if kind == "csv" else export.summarise(self.result, self.labels)
+        return joined([with_origin(table, self.job.name, self.job.settings.read.get("frame"))])
+
+    def on_grid(self, kind: str) -> Array:
+        """Return the mask, membership or labels."""
+        return self.labels if kind == "labels" else getattr(self.result, kind)
+
+    def overlay(self, max_side: int = 2048) -> Array:
+        """Return the overlay's colours."""
+        settings = self.job.settings
+        objects = self.labels if settings.split else self.result
+        return plot.render_overlay(
+            self.image, objects, max_side=max_side, display=settings.outputs.get("display")
+        )
 
     def write(self, kind: str, path: Path) -> None:
         """Write one kind of output."""
-        image, result, geometry = self.image, self.result, self.result.geometry
+        result, options = self.result, self.job.settings.outputs
         match kind:
-            case "mask":
-                io.write(path, result)
-            case "membership":
-                io.write(path, result.membership, geometry)
-            case "labels":
-                io.write(path, self.labels, geometry)
+            case "mask" if options.get("ink"):
+                io.write_ink(path, [result], [self.dpi])
+            case "mask" | "membership" | "labels":
+                io.write(path, self.on_grid(kind), result.geometry)
             case "overlay":
-                plot.write_overlay(path, image, self.labels if self.job.settings.split else result)
+                save_picture(path, self.overlay())
             case "cutout":
-                export.write_cutout(path, image, result)
+                export.write_cutout(path, self.image, result)
             case "contours":
-                export.write_contours(path, self.labels, geometry=geometry, title=self.job.title)
+                export.write_contours(path, self.labels, geometry=result.geometry, title=self.job.title)
             case "mesh":
-                export.write_mesh(path, result)
-            case "csv":
-                export.write_csv(path, self.rows())
+                export.write_mesh(path, result, max_faces=options.get("max_faces"))
+            case "csv" | "summary":
+                export.write_csv(path, self.rows(kind))
             case "report":
                 save_report(path, result, self.job.settings, self.table)

@@ -65,9 +65,17 @@ def bandwidth(text: str) -> str | float | list[float]:
 
 def window(text: str) -> str | float | None:
     """Convert a number or ``none``; the models check ``adaptive`` and lengths such as ``2mm``."""
-    if text == "none":
-        return None
+    return None if text == "none" else length(text)
+
+
+def length(text: str) -> str | float:
+    """Convert a number of voxels; the library checks lengths such as ``2mm``."""
     return text if text[-1:].isalpha() else finite(text)
+
+
+def display(text: str) -> str | list[float]:
+    """Convert ``-160:240``, and leave the name of a window as it is."""
+    return [finite(end) for end in text.split(":")] if ":" in text else text
 
 
 def index_or_name(text: str) -> int | str:

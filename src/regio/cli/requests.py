@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..report import ARRAY_ARGUMENTS, Settings, load_settings
+from ..report import ARRAY_ARGUMENTS, CLEAN_UP, OUTPUT_OPTIONS, Settings, load_settings
 from . import parsing
 from .jobs import OUTPUT_KINDS, Request
 
@@ -20,6 +20,8 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "frame": (parsing.frame, "a number from 0, or all"),
     "channel_axis": (parsing.axis, "a number from 0, or none"),
     "spacing": (parsing.numbers, "a number for each axis, such as 2,0.5,0.5"),
+    "display": (parsing.display, "LOW:HIGH, such as --display=-160:240, or a CT window such as lung"),
+    **dict.fromkeys(("diameter", "shrink", "grow"), (parsing.length, "voxels, or a length such as 2mm")),
 }
 _READ = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
@@ -32,11 +34,17 @@ _MODEL_OPTIONS = {
 }
 
 
+def parsed(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return options with their text turned into values."""
+    return {
+        name: parsing.parse(name, value, *_SYNTAX[name]) if name in _SYNTAX else value
+        for name, value in given.items()
+    }
+
+
 def build_request(given: Mapping[str, Any]) -> Request:
     """Combine the options that were given, by parameter name, with the settings that they override."""
-    values = dict(given)
-    for name in values.keys() & _SYNTAX:
-        values[name] = parsing.parse(name, values[name], *_SYNTAX[name])
+    values = parsed(given)
     saved = load_settings(values["settings"]) if "settings" in values else Settings()
 
     segment = {**saved.segment, **_pick(values, _SEGMENT)}
@@ -65,10 +73,19 @@ def build_request(given: Mapping[str, Any]) -> Request:
     read = {name: value for name, value in saved.read.items() if name not in overridden} | _pick(
         values, _READ
     )
+    clean_up, outputs = (
+        _in_use(saved.clean_up, values, CLEAN_UP),
+        _in_use(saved.outputs, values, OUTPUT_OPTIONS),
+    )
+    if outputs.get("ink"):
+        segment.setdefault("foreground", "dark")
+    split = values.get("split", saved.split or "diameter" in clean_up)
+    if not split:
+        clean_up.pop("diameter", None)
     return Request(
         inputs=values["inputs"],
         outputs=_pick(values, OUTPUT_KINDS),
-        settings=Settings(segment, read, points, values.get("split", saved.split), tuple(arrays)),
+        settings=Settings(segment, read, points, split, tuple(arrays), clean_up, outputs),
         arrays=arrays,
         machine=_pick(values, ("device", "workers")),
         settings_file=values.get("settings"),
@@ -77,7 +94,12 @@ def build_request(given: Mapping[str, Any]) -> Request:
     )
 
 
-def _pick(values: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+def _in_use(saved: Mapping[str, Any], values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Return a section of the settings. An option that is typed as 0, or turned off, leaves it."""
+    return {name: value for name, value in {**saved, **_pick(values, names)}.items() if value}
+
+
+def _pick(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: values[name] for name in names if name in values}
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection, Mapping
 from functools import cache, partial
 
 from ..io.locks import claimed
 from ..io.output import check_apart, staged
-from .jobs import Job, Plan, Request, plan
+from .jobs import TABLES, Job, Plan, Request, plan
 from .ledger import Identify, Record, input_fingerprint, job_key
-from .outputs import check_absent, check_output
+from .outputs import check_absent, check_options, check_output
 from .solving import solved
 from .table import Table
 from .terminal import Progress, explain, note, say
@@ -21,7 +22,7 @@ def run(request: Request) -> int:
     work = plan(request)
     _check(request, work)
     if work.is_batch or request.resume:
-        with claimed(filter(None, [work.table])):
+        with claimed(work.tables.values()):
             return _run_batch(request, work)
     (job,) = work.jobs
     with claimed(job.outputs.values()), Progress(1) as progress:
@@ -35,33 +36,33 @@ def run(request: Request) -> int:
 def _check(request: Request, work: Plan) -> None:
     """Refuse whatever is wrong with the outputs and does not depend on reading an input."""
     outputs = [item for job in work.jobs for item in job.outputs.items()]
-    outputs += [("csv", work.table)] if work.table else []
+    outputs += work.tables.items()
     inputs = {path for job in work.jobs for path in (job.source, *job.arrays.values())}
     check_apart((path for _, path in outputs), inputs.union(filter(None, [request.settings_file])))
+    check_options(request.settings)
     for kind, path in outputs:
-        check_output(kind, path)
+        check_output(kind, path, request.settings)
 
 
 def _run_job(
-    job: Job, request: Request, progress: Progress, record: Record | None = None, keep_rows: bool = False
+    job: Job, request: Request, progress: Progress, record: Record | None = None, tables: Collection[str] = ()
 ) -> None:
     start = time.perf_counter()
-    with solved(job, request, progress, keep_rows) as products, staged(job.outputs) as drafts:
+    with solved(job, request, progress, tables) as products, staged(job.outputs) as drafts:
         for kind, draft in drafts.items():
             progress.show(f"writing the {kind}", 0.9)
             products.write(kind, draft)
         if record is not None:
-            if keep_rows:
-                record.notes["rows"] = products.rows()
+            record.notes |= {TABLES[kind]: products.rows(kind) for kind in tables}
             record.save({job.outputs[kind]: draft for kind, draft in drafts.items()})
         line = summary(products, time.perf_counter() - start)  # a lazy mask goes with its workspace
-    for warning in products.result.warnings:
+    for warning in products.warnings:
         note(f"Warning: {job.title}: {warning}")
     say(line)
 
 
 def _run_batch(request: Request, work: Plan) -> int:
-    table = None if work.table is None else Table(work.table, request, work.jobs)
+    tables = {kind: Table(kind, path, request, work.jobs) for kind, path in work.tables.items()}
     identify = cache(input_fingerprint)
     num_segmented = num_failed = 0
     with Progress(len(work.jobs)) as progress:
@@ -69,17 +70,18 @@ def _run_batch(request: Request, work: Plan) -> int:
             progress.begin(job.title)
             try:
                 with claimed(job.outputs.values()):
-                    num_segmented += _resume_job(job, request, progress, identify, table)
+                    num_segmented += _resume_job(job, request, progress, identify, tables)
             except BrokenPipeError:
                 raise
             except Exception as error:  # Whatever one input does, the others get their turn.
                 num_failed += 1
                 cause = explain(error)
                 cause = cause if cause.startswith(repr(job.title)) else f"{job.title}: {cause}"
-                kept = " The table keeps its earlier rows." if table and table.has_rows(job) else ""
+                has_rows = any(table.has_rows(job) for table in tables.values())
+                kept = " The table keeps its earlier rows." if has_rows else ""
                 note(f"Error: {cause}{kept}")
 
-    if table:
+    for table in tables.values():
         table.save()
     if len(work.jobs) > 1:
         num_skipped = len(work.jobs) - num_segmented - num_failed
@@ -88,18 +90,18 @@ def _run_batch(request: Request, work: Plan) -> int:
 
 
 def _resume_job(
-    job: Job, request: Request, progress: Progress, identify: Identify, table: Table | None
+    job: Job, request: Request, progress: Progress, identify: Identify, tables: Mapping[str, Table]
 ) -> bool:
     """Run a job of a batch unless it is done, and return whether it ran."""
     record = Record(job.outputs["mask"], cache(partial(job_key, job, identify)))
-    has_rows = table is None or "rows" in record.notes
+    has_rows = all(table.note in record.notes for table in tables.values())
     is_done = not request.force and has_rows and all(map(record.holds, job.outputs.values()))
     if is_done:
         say(f"{job.title} -> {job.outputs['mask']}: skipped, already done")
     else:
         for path in () if request.force else job.outputs.values():
             record.check_replaceable(path)
-        _run_job(job, request, progress, record, keep_rows=table is not None)
-    if table:
-        table.put(job, record.notes["rows"])
+        _run_job(job, request, progress, record, tables)
+    for table in tables.values():
+        table.put(job, record.notes[table.note])
     return not is_done

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,12 @@ import numpy as np
 from .. import io
 from ..errors import InputError
 from ..image import Array, Image
+from ..io.header import SeveralFramesError
 from ..io.prompts import read_field
 from . import large
-from .jobs import Job, Request, read_options
-from .outputs import Products, check_output
+from .jobs import Job, Request, describe, read_options
+from .outputs import Products, check_options, check_output
+from .series import Series
 from .terminal import Progress, note
 
 if TYPE_CHECKING:
@@ -24,37 +27,102 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def solved(job: Job, request: Request, progress: Progress, in_table: bool = False) -> Iterator[Products]:
-    """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context."""
-    image = None
+def solved(
+    job: Job, request: Request, progress: Progress, tables: Collection[str] = ()
+) -> Iterator[Products | Series]:
+    """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context.
+
+    `tables` are those of a batch, for which the job is to give rows.
+    """
+    products: Products | Series | None = None
     try:
-        image = None if large.is_asked_for(job, request) else io.read(job.source, **read_options(job))
+        if not large.is_asked_for(job, request):
+            solve = _document if job.settings.outputs.get("ink") else _in_memory
+            products = solve(job, request.machine, progress, tables)
     except io.TooLargeError:
         if find_spec("dask") is None:
             raise
-    if image is not None:
-        yield Products(job, image, _segmented(job, image, request.machine, progress, lazy=False))
+    if products is not None:
+        yield products
         return
-    large.check_outputs(job, in_table)
+    large.check_outputs(job, tables)
     image = io.read(job.source, **read_options(job), lazy=True)
     with large.resumable(job, request):
         yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
 
 
-def _segmented(job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool) -> Result:
+def _in_memory(
+    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> Products | Series:
+    try:
+        image = io.read(job.source, **read_options(job))
+    except SeveralFramesError:
+        return _time_series(job, machine, progress, tables)
+    return Products(job, image, _segmented(job, image, machine, progress))
+
+
+def _time_series(job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]) -> Series:
+    from ..frames import segment_frames
+
+    options = read_options(job)
+    # Naming a frame could change what the other axes are taken for.
+    frames = io.Frames(job.source, **options | {"axes": describe(job.source, options).axes})
+    series = Series(job, len(frames), tables)
+    arguments = _arguments(job, frames[0], machine, lazy=False)
+    progress.show("segmenting", 0)
+    for index, result in enumerate(segment_frames(frames, **arguments)):
+        assert result.image is not None
+        series.add(Products(_reading(job, frame=index), result.image, result))
+        progress.show(f"segmented frame {index}", 0.9 * (index + 1) / len(frames))
+    return series
+
+
+def _document(
+    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> Products | Series:
+    """Segment each page by itself, since paper and ink may change."""
+    read = job.settings.read
+    pages = io.list_pages(job.source)
+    if "series" in read or "frame" in read:
+        pages = [page for page in pages if page.series in (None, read.get("series", 0))]
+    if "frame" in read or len(pages) < 2:
+        image = io.read(job.source, **read_options(job))
+        dpi = next((page.dpi for page in pages if page.frame == read.get("frame", 0)), None)
+        return Products(job, image, _segmented(job, image, machine, progress), dpi)
+    series = Series(job, len(pages), tables)
+    for page in pages:
+        own = _reading(job, frame=page.frame, **({} if page.series is None else {"series": page.series}))
+        image = io.read(job.source, **read_options(own))
+        series.add(Products(own, image, _segmented(own, image, machine, progress), page.dpi))
+    return series
+
+
+def _reading(job: Job, **options: Any) -> Job:
+    return replace(job, settings=replace(job.settings, read={**job.settings.read, **options}))
+
+
+def _segmented(
+    job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
+) -> Result:
+    arguments = _arguments(job, image, machine, lazy)
+
+    from ..api import segment
+
+    progress.show("segmenting", 0)
+    return segment(image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress))
+
+
+def _arguments(job: Job, image: Image, machine: Mapping[str, Any], lazy: bool) -> dict[str, Any]:
+    """Check a job against its image, and return the arguments of `segment`."""
+    check_options(job.settings, image.geometry)
     for kind, path in job.outputs.items():
-        check_output(kind, path, image.geometry)
+        check_output(kind, path, job.settings, image.geometry)
     for remark in image.source.notes:
         note(f"Note: {job.title}: {remark}")
     arrays = {kind: _read_array(kind, path, image, lazy) for kind, path in job.arrays.items()}
     if any(job.settings.points.values()):
         arrays["seeds"] = _with_points(arrays.get("seeds"), job.settings.points, image)
-
-    from ..api import segment
-
-    progress.show("segmenting", 0)
-    arguments = {**job.settings.segment, **arrays, **machine}
-    return segment(image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress))
+    return {**job.settings.segment, **arrays, **machine}
 
 
 def _read_array(kind: str, path: Path, image: Image, lazy: bool) -> Array:

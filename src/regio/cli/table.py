@@ -1,10 +1,9 @@
-"""The table that all inputs of a batch share. A rerun may extend it, but never cuts it short."""
+"""A table that all inputs of a batch share. A rerun may extend it, but never cuts it short."""
 
 from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from ..export.tables import Row, as_rows, write_rows
 from ..export.text import spreadsheet_text
 from ..io import atomic
 from ..io.fingerprints import digest
-from .jobs import Job, Request
+from .jobs import TABLES, Job, Request
 from .ledger import Record, saved_beside
 from .outputs import check_absent
 
@@ -20,17 +19,22 @@ from .outputs import check_absent
 class Table:
     """The rows of each job: new ones, or else those that the table already has.
 
+    Attributes:
+        note: Where a job's record keeps its rows of this table.
+
     Raises:
         InputError: Without ``--force``, if the file there is not this batch's own.
     """
 
-    def __init__(self, path: Path, request: Request, jobs: Sequence[Job]) -> None:
-        self._path = path
-        self._record = Record(path, lambda _: digest(asdict(request.settings)))
+    def __init__(self, kind: str, path: Path, request: Request, jobs: Sequence[Job]) -> None:
+        self._path, self.note = path, TABLES[kind]
+        self._record = Record(path, lambda _: digest(request.settings.identity()))
         sources = sorted({digest(str(job.source.resolve())) for job in jobs})
         earlier = _read(path) if self._record.holds(path) else []
         # Where the inputs have moved, the records beside their masks show that the rows are theirs.
-        is_ours = set(self._record.notes.get("sources", ())) <= set(sources) or _are_recorded(earlier, jobs)
+        is_ours = set(self._record.notes.get("sources", ())) <= set(sources) or _are_recorded(
+            earlier, jobs, self.note
+        )
         if not request.force:
             self._record.check_replaceable(path)
             if not is_ours:
@@ -44,11 +48,13 @@ class Table:
     def has_rows(self, job: Job) -> bool:
         """Return whether there are rows of a job."""
         name, frame = _place(job)
-        return bool(self._rows[name].get(frame))
+        return bool(self._rows[name].get(frame)) if frame else any(self._rows[name].values())
 
     def put(self, job: Job, columns: Mapping[str, Any]) -> None:
         """Set the rows of a job."""
         name, frame = _place(job)
+        if not frame:  # A time series is one job.
+            self._rows[name].clear()
         self._rows[name][frame] = as_rows(columns)
         self._names |= dict.fromkeys(columns)
 
@@ -77,10 +83,10 @@ def _read(path: Path) -> list[Row]:
         return [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(file)]
 
 
-def _are_recorded(rows: Iterable[Row], jobs: Sequence[Job]) -> bool:
+def _are_recorded(rows: Iterable[Row], jobs: Sequence[Job], note: str) -> bool:
     recorded = {
         frozenset(row.items())
         for job in jobs
-        for row in as_rows(saved_beside(job.outputs["mask"]).get("notes", {}).get("rows", {}))
+        for row in as_rows(saved_beside(job.outputs["mask"]).get("notes", {}).get(note, {}))
     }
     return all(frozenset(row.items()) in recorded for row in rows)

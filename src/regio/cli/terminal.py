@@ -26,7 +26,8 @@ USER_ERRORS = (InputError, OSError, MemoryError)
 # The library's messages name its arguments; these are options here.
 _ARGUMENT = re.compile(
     "`(bandwidth|box|edges|features|global_weight|init|intensity_range|max_num_iter|min_size|order|prior"
-    "|channel_axis|roi|seeds|smoothness|spacing|tol|window|workers)`"
+    "|channel_axis|roi|seeds|smoothness|spacing|tol|window|workers|diameter|shrink|grow"
+    "|keep_largest|max_faces|display)`"
 )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..io import Header
     from .outputs import Products
+    from .series import Series
 
 
 def counted(number: int, noun: str) -> str:
@@ -16,10 +17,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def summary(products: Products, seconds: float) -> str:
+def summary(products: Products | Series, seconds: float) -> str:
     """Return the size of the object, the time taken, and why the run stopped."""
     from ..export.grids import voxel_size
+    from .series import Series
 
+    if isinstance(products, Series):
+        job, sizes = products.job, products.sizes
+        frames = counted(len(sizes), "page" if products.is_document else "frame")
+        size = f"{min(sizes):,} to {max(sizes):,} voxels"
+        return f"{job.title} -> {job.outputs['mask']}: {frames} of {size}, {seconds:.1f} s"
     job, result = products.job, products.result
     voxels = int(result.mask.sum())
     each, power, unit = voxel_size(result.geometry)
@@ -54,7 +61,9 @@ def header_lines(header: Header) -> Iterator[str]:
         facts.append(("orientation", f"{header.orientation}, first voxel at RAS ({origin})"))
     facts.append(("order", f"--box, --point and --spacing take {','.join(header.spatial_axes)}"))
     if header.frames > 1:
-        facts.append(("frames", f"{header.frames}; choose with --frame N or --frame all"))
+        facts.append(
+            ("frames", f"{header.frames}; segmented into one stack, unless --frame N or --frame all is given")
+        )
     if len(header.series) > 1:
         facts += [(f"series {index}", line) for index, line in enumerate(header.series)]
     facts += [("note", line) for line in (header.problem, *header.notes) if line]

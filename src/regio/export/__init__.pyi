@@ -1,3 +1,4 @@
+from .cleaning import clean_up as clean_up
 from .cutouts import cutout as cutout
 from .cutouts import write_cutout as write_cutout
 from .labeling import label_parts as label_parts
@@ -8,4 +9,5 @@ from .outlines import Contour as Contour
 from .outlines import contours as contours
 from .outlines import write_contours as write_contours
 from .tables import measure as measure
+from .tables import summarise as summarise
 from .tables import write_csv as write_csv

@@ -36,6 +36,12 @@ def check_export(kind: str, path: str | PathLike[str], shape: tuple[int, ...] | 
     return suffix
 
 
+def check_decimation() -> None:
+    """Refuse to decimate a mesh without the library that does it."""
+    if find_spec("fast_simplification") is None:
+        raise InputError("Decimating a mesh needs fast-simplification. Install the extra regio[mesh].")
+
+
 def check_shape(kind: str, shape: tuple[int, ...]) -> None:
     """Refuse a ``"mesh"`` of an image, and a ``"cutout"`` or an ``".svg"`` of a volume."""
     is_volume = sum(side > 1 for side in shape) == 3

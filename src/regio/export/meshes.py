@@ -13,8 +13,9 @@ from ..image import Array, Geometry
 from ..io import atomic
 from ..io.space import as_viewers_place
 from ..parts import bounding_box
-from .formats import check_export, check_shape
-from .grids import to_world, unpack
+from ..recipes import whole
+from .formats import check_decimation, check_export, check_shape
+from .grids import sides_of, to_world, unpack
 from .smoothing import face_directions, smooth_boundary
 
 if TYPE_CHECKING:
@@ -33,7 +34,13 @@ class Mesh(NamedTuple):
     faces: NDArray[Any]
 
 
-def mesh(result: Result | Array, *, geometry: Geometry | None = None, world: bool = True) -> Mesh:
+def mesh(
+    result: Result | Array,
+    *,
+    geometry: Geometry | None = None,
+    world: bool = True,
+    max_faces: int | None = None,
+) -> Mesh:
     """Return the smooth, closed surface of an object in a volume.
 
     Args:
@@ -41,7 +48,9 @@ def mesh(result: Result | Array, *, geometry: Geometry | None = None, world: boo
         geometry: The grid of a bare mask.
         world: Give (x, y, z) in the image's units: RAS if it has an affine, otherwise index
             times spacing. If False, give array indices.
+        max_faces: Decimate to about this many triangles, by quadric error. Needs ``regio[mesh]``.
     """
+    max_faces = max_faces if max_faces is None else whole("max_faces", max_faces, 4)
     values, geometry = unpack(result, geometry)
     check_shape("mesh", values.shape)
     if not values.any():
@@ -55,15 +64,31 @@ def mesh(result: Result | Array, *, geometry: Geometry | None = None, world: boo
     vertices += [side.start - 1 for side in box]
     links = faces.ravel(), faces[:, [1, 2, 0]].ravel()
     vertices = smooth_boundary(vertices, outward, links, values.shape, rounds=8)
+    matrix, origin = to_world(geometry)
+    if max_faces is not None and len(faces) > max_faces:
+        vertices, faces = _decimated(vertices, faces, sides_of(geometry), max_faces)
     if not world:
         return Mesh(vertices, faces)
-    matrix, origin = to_world(geometry)
     mirrored = np.linalg.det(matrix) < 0
     return Mesh(vertices @ matrix.T + origin, faces[:, ::-1].copy() if mirrored else faces)
 
 
+def _decimated(vertices: NDArray[Any], faces: NDArray[Any], sides: NDArray[Any], count: int) -> Mesh:
+    check_decimation()
+    from fast_simplification import simplify
+
+    # The library's tolerances are absolute, so the unit is the finest voxel side.
+    scale = sides / sides.min()
+    vertices, faces = simplify(vertices * scale, faces, target_count=count)[:2]
+    return Mesh(vertices / scale, faces)
+
+
 def write_mesh(
-    path: str | PathLike[str], result: Result | Array, *, geometry: Geometry | None = None
+    path: str | PathLike[str],
+    result: Result | Array,
+    *,
+    geometry: Geometry | None = None,
+    max_faces: int | None = None,
 ) -> None:
     """Write the `mesh` of a result or mask as STL, PLY or OBJ, by the suffix of `path`.
 
@@ -74,7 +99,7 @@ def write_mesh(
 
     values, geometry = unpack(result, geometry)
     geometry = as_viewers_place(geometry)
-    surface: Any = Trimesh(*mesh(values, geometry=geometry), process=False)
+    surface: Any = Trimesh(*mesh(values, geometry=geometry, max_faces=max_faces), process=False)
     # Without this comment 3D Slicer takes the coordinates for LPS and turns the surface round.
     comment = "regio SPACE=RAS" if geometry.affine is not None else "regio"
     if suffix == ".obj":

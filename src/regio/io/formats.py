@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import InputError
@@ -23,9 +24,31 @@ _SIGNATURES = [
     (rb"II[*+]\0|MM\0[*+]", "tiff"),
     (rb"NRRD000", "nrrd"),
     (rb"\x93NUMPY", "npy"),
+    (rb"ZISRAWFILE", "czi"),
+    (rb"\xda\xce\xbe\x0a", "nd2"),
+    (rb"\x70\0\0\0....\x2a....<\0", "lif"),
+    (rb"\x89HDF\r\n", "hdf5"),
+    (rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic"),
+    (rb"(ObjectType|NDims) *=", "metaimage"),
     (rb"[\x02\x08]\0[\0-\x16]\0(UL|CS|UI|.\0\0\0)", "dicom"),  # Old files begin with their first element.
 ]
-_NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz")
+# For the formats that need not begin with a signature.
+_SUFFIXES = {
+    "nifti": (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz"),
+    "mrc": (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali", ".ccp4"),
+    "metaimage": (".mha", ".mhd"),
+    "hdf5": (".h5", ".hdf5"),
+}
+EXTRAS = {
+    "czi": "pylibCZIrw",
+    "nd2": "nd2",
+    "lif": "liffile",
+    "mrc": "mrcfile",
+    "hdf5": "h5py",
+    "metaimage": "SimpleITK",
+    "heic": "pillow_heif",
+}
+"""The library that each of these modules imports, which the extra of the module's name installs."""
 
 # Pillow, nibabel and gzip raise OSError with no number, and Pillow SyntaxError.
 _MALFORMED = (EOFError, OSError, SyntaxError, json.JSONDecodeError, struct.error, zlib.error)
@@ -60,7 +83,7 @@ def module_for(path: Path) -> str | None:
     for signature, module in _SIGNATURES:
         if re.match(signature, start, re.DOTALL):
             return module
-    return "nifti" if start and path.name.lower().endswith(_NIFTI_SUFFIXES) else None
+    return next((m for m, ends in _SUFFIXES.items() if start and path.name.lower().endswith(ends)), None)
 
 
 def open_stored(path: Path, request: Request) -> Stored:
@@ -75,7 +98,11 @@ def open_stored(path: Path, request: Request) -> Stored:
         if module is None:
             raise InputError(
                 f"{path.name!r} is not an image in a known format, whatever its name says. Use PNG, JPEG, "
-                "BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr or npy."
+                "BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr, npy, CZI, ND2, LIF, MRC, HDF5, MetaImage or HEIC."
+            )
+        if module in EXTRAS and find_spec(EXTRAS[module]) is None:
+            raise InputError(
+                f"Reading {path.name!r} needs {EXTRAS[module]}. Run: pip install 'regio[{module}]'"
             )
         return import_module(f".{module}", __package__).open_image(path, request)
 

@@ -36,6 +36,7 @@ class Header:
         units: The unit of `spacing` and `affine`, or None.
         affine: 4 x 4 map from spatial indices to RAS coordinates, or None.
         rgb: Whether the channels are red, green and blue.
+        dpi: A picture's dots per inch, across and down, or None.
         series: A line on each image of a file that holds several; the other facts are then those of
             the chosen image, or else the first.
         problem: Why `read` needs an option other than `series` and `frame`, or None.
@@ -50,6 +51,7 @@ class Header:
     units: str | None = None
     affine: Array | None = field(default=None, repr=False)
     rgb: bool = False
+    dpi: tuple[float, float] | None = None
     series: tuple[str, ...] = ()
     problem: str | None = None
     notes: tuple[str, ...] = ()
@@ -123,7 +125,7 @@ class Request:
     has_channels: bool = False
     has_frames: bool = False
     axes: str | None = None
-    role: Literal["mask", "seeds", "field"] | None = None
+    role: Literal["mask", "seeds", "field", "labels"] | None = None
     indices: bool = False
 
     @property
@@ -153,6 +155,10 @@ class Stored:
     companions: tuple[Path, ...] = ()
     detail: Any = None
     palette: Array | None = None
+
+
+class SeveralFramesError(InputError):
+    """A file holds a time series, and no frame was chosen."""
 
 
 def choose_series(wanted: int | str | None, names: Sequence[Sequence[str]]) -> int:

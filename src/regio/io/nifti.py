@@ -117,7 +117,7 @@ def open_image(path: Path, request: Request) -> Stored:
     return Stored(header, _Pixels(path, axes), chunks, masked, files, stored if is_nifti else None)
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
     """Write a NIfTI file, indexed X, Y, Z."""
     array, geometry = arranged(array, geometry, "XYZ")
     if geometry.units not in _UNIT_NAMES:
@@ -128,7 +128,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     if kind == "rgb" and array.dtype == np.uint8:
         array = np.ascontiguousarray(array).view([(name, "u1") for name in "RGB"])[..., 0]
     elif array.ndim > ndim:
-        array = np.expand_dims(array, tuple(range(ndim, 4)))  # Channels are the fifth axis.
+        array = np.expand_dims(array, tuple(range(ndim, 3 if frames else 4)))  # time, then channels
     version = nib.Nifti1Image if max(array.shape) <= _NIFTI1_MAX_LENGTH else nib.Nifti2Image
     image = version(array, None, dtype=array.dtype)
     image.header.set_xyzt_units(_UNIT_NAMES[geometry.units])

@@ -26,7 +26,7 @@ def open_image(path: Path, request: Request) -> Stored:
     return open_bare(path, "npy", mapped, _Samples(path), (1,) * mapped.ndim, request)
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
     """Write the array as it is indexed in memory."""
     with path.open("wb") as file:
-        np.save(file, array)
+        np.save(file, np.ascontiguousarray(np.moveaxis(array, -1, 0)) if frames else array)

@@ -112,7 +112,7 @@ def _placement(fields: dict[str, Any], spatial: list[int]) -> tuple[Array, str |
     return to_ras @ affine_of(steps, origin), unit_named(unit or "mm")
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
     """Write a compressed NRRD file in LPS space, indexed X, Y, Z after any channels."""
     array, geometry = arranged(array, as_viewers_place(geometry), "XYZ")
     ndim = len(geometry.shape)
@@ -132,7 +132,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     fields["kinds"] = ["domain"] * ndim
     if array.ndim > ndim:
         array = np.moveaxis(array, -1, 0)
-        fields["kinds"].insert(0, "RGB-color" if kind == "rgb" else "vector")
+        fields["kinds"].insert(0, "list" if frames else "RGB-color" if kind == "rgb" else "vector")
         if "space directions" in fields:
             fields["space directions"] = np.vstack([np.full(ndim, np.nan), fields["space directions"]])
     nrrd.write(str(path), array.view(np.uint8) if array.dtype == bool else array, fields, compression_level=3)

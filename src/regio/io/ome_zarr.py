@@ -222,14 +222,15 @@ def create_pyramid(
     ]
 
 
-def finish_pyramid(path: Path, geometry: Geometry, kind: str = "mask") -> None:
+def finish_pyramid(path: Path, geometry: Geometry, kind: str = "mask", frames: bool = False) -> None:
     """Give a filled pyramid its metadata, which makes it an OME-Zarr image."""
     group: Any = zarr.open_group(path, mode="r+")
-    group.attrs.put(pyramid_metadata(geometry, kind, has_channels=group["0"].ndim > len(geometry.shape)))
+    first = {"name": "t", "type": "time"} if frames else {"name": "c", "type": "channel"}
+    group.attrs.put(pyramid_metadata(geometry, kind, [first] * (group["0"].ndim - len(geometry.shape))))
 
 
-def pyramid_metadata(geometry: Geometry, kind: str = "mask", has_channels: bool = False) -> dict[str, Any]:
-    """Return the attributes of the group that holds the levels of `plan_pyramid`."""
+def pyramid_metadata(geometry: Geometry, kind: str, leading: list[dict[str, str]]) -> dict[str, Any]:
+    """Return the attributes of the group that holds the levels of `plan_pyramid`, after `leading` axes."""
     geometry = reordered(geometry, "ZYX")
     sides = _sides(geometry)
     unit = (
@@ -237,17 +238,16 @@ def pyramid_metadata(geometry: Geometry, kind: str = "mask", has_channels: bool 
         if geometry.spacing and geometry.units in MILLIMETRES
         else {}
     )
-    axes = [{"name": "c", "type": "channel"}] * has_channels
-    axes += [{"name": axis.lower(), "type": "space", **unit} for axis in geometry.axes]
+    axes = leading + [{"name": axis.lower(), "type": "space", **unit} for axis in geometry.axes]
     own: dict[str, Any] = {"rgb": True} if kind == "rgb" else {}
     translation = []
     if geometry.affine is not None:
         own["affine_ras"] = geometry.affine.tolist()  # OME-Zarr 0.4 cannot turn or flip an image.
         origin = [float(geometry.affine["XYZ".index(axis), 3]) for axis in geometry.axes]
-        translation = [{"type": "translation", "translation": [0.0] * has_channels + origin}]
+        translation = [{"type": "translation", "translation": [0.0] * len(leading) + origin}]
     datasets = []
     for level in plan_pyramid(geometry):
-        scale = {"type": "scale", "scale": [1.0] * has_channels + (sides * level.steps).tolist()}
+        scale = {"type": "scale", "scale": [1.0] * len(leading) + (sides * level.steps).tolist()}
         datasets.append({"path": level.name, "coordinateTransformations": [scale, *translation]})
     multiscale = {"version": "0.4", "name": kind, "type": "nearest", "axes": axes, "datasets": datasets}
     attributes: dict[str, Any] = {"multiscales": [multiscale], "regio": own}
@@ -256,7 +256,7 @@ def pyramid_metadata(geometry: Geometry, kind: str = "mask", has_channels: bool 
     return attributes
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
     """Write a multiscale OME-Zarr image; masks and labels as a label image."""
     array, geometry = arranged(array, geometry, "ZYX")
     channels = array.shape[len(geometry.shape) :]
@@ -272,4 +272,4 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         from .lazy import fill_pyramid
 
         fill_pyramid(array, stores, [(1,) * len(channels) + level.steps for level in plan_pyramid(geometry)])
-    finish_pyramid(path, geometry, kind)
+    finish_pyramid(path, geometry, kind, frames)

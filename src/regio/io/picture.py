@@ -67,6 +67,7 @@ def open_image(path: Path, request: Request) -> Stored:
         # The PNG class's own getexif decodes the pixels to look behind them.
         orientation = Pillow.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
         frames, (width, height) = getattr(picture, "n_frames", 1), picture.size
+        dpi = tuple(map(float, picture.info.get("dpi", ())))[:: -1 if is_sideways(orientation) else 1]
         grey, masked = Pillow.getmodebase(picture.mode) == "L", picture.has_transparency_data
         if deep:
             grey = start[_PNG_BIT_DEPTH + 1] in (0, 4)
@@ -85,7 +86,8 @@ def open_image(path: Path, request: Request) -> Stored:
     channels = 1 if grey else 3
     shape = (frames, *((width, height) if is_sideways(orientation) else (height, width)), channels)
     dtype = np.dtype(np.uint16 if deep else np.uint8)
-    header = Header(format=name, shape=shape, axes="TYXC", dtype=dtype, rgb=not grey)
+    dots = (dpi[0], dpi[1]) if dpi and min(dpi) > 0 else None
+    header = Header(format=name, shape=shape, axes="TYXC", dtype=dtype, rgb=not grey, dpi=dots)
     pixels = _Pixels(path, decoder, mode, channels, orientation, frames)
     return Stored(header, pixels, masked=masked, palette=None if keep_indices else colours)
 

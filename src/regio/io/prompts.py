@@ -83,6 +83,23 @@ def read_field(path: PathLike, geometry: Geometry | Image, *, lazy: bool = False
     return values[..., 0]
 
 
+def read_labels(path: PathLike, geometry: Geometry | Image, *, frame: int | None = None) -> Array:
+    """Read a label image as integers.
+
+    Args:
+        path: As for `read_mask`.
+        geometry: Likewise.
+        frame: A time point. Labels that have no time axis hold for all.
+    """
+    path, request = Path(path), Request(role="labels", indices=True, has_frames=frame is not None)
+    laid = _read_on_grid(path, geometry_of(geometry), request, False, frame)
+    labels = _numbers(laid)
+    if laid.values.shape[-1] > 1 or laid.lossy or (labels.dtype.kind == "f" and (labels % 1).any()):
+        raise InputError(f"{path.name!r} is not a label image. Save whole numbers, in grey and without loss.")
+    labels = labels if laid.valid is None else labels * laid.valid
+    return labels.astype(np.int64) if labels.dtype.kind == "f" else labels
+
+
 def read_seeds(path: PathLike, image: Image | Geometry, *, lazy: bool = False) -> Array:
     """Read seeds as uint8 labels: 0 unknown, 1 object, 2 background.
 
@@ -162,7 +179,9 @@ def _computed(*scalars: Any) -> list[float]:
     return np.asarray(np.stack([scalar.astype(float) for scalar in scalars])).tolist()
 
 
-def _read_on_grid(path: Path, geometry: Geometry, request: Request, lazy: bool) -> _Laid:
+def _read_on_grid(
+    path: Path, geometry: Geometry, request: Request, lazy: bool, frame: int | None = None
+) -> _Laid:
     path = path.absolute()
     with explained(path):
         if path.is_file() and module_for(path) == "dicom":
@@ -170,7 +189,10 @@ def _read_on_grid(path: Path, geometry: Geometry, request: Request, lazy: bool) 
 
             if (segments := read_segments(path, geometry)) is not None:
                 return _Laid(segments[..., None])
-    selection = select(path, replace(request, ndim=len(geometry.shape)))
+    request = replace(request, ndim=len(geometry.shape))
+    if frame and select(path, request, 0).stored.header.frames == 1:
+        frame = 0
+    selection = select(path, request, frame)
     stored = selection.stored
     in_part = lazy and stored.chunks is not None and not stored.masked and "C" not in selection.axes
     found = selection.lazy_image() if in_part else selection.image(*selection.load())

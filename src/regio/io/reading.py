@@ -14,7 +14,17 @@ from ..image import Array, Image
 from ..units import MILLIMETRES, unit_named
 from .axes import checked_axes, renamed, shown_axes
 from .formats import explained, open_stored
-from .header import NO_SLICE_DISTANCE, Block, Header, Key, PathLike, Request, Source, Stored
+from .header import (
+    NO_SLICE_DISTANCE,
+    Block,
+    Header,
+    Key,
+    PathLike,
+    Request,
+    SeveralFramesError,
+    Source,
+    Stored,
+)
 from .limits import check_fits, working_bytes
 from .space import spacing_of
 
@@ -63,7 +73,8 @@ def read(
     """Read a 2D or 3D image with its geometry.
 
     Args:
-        path: PNG, JPEG, BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr or npy; or a folder of slices.
+        path: PNG, JPEG, BMP, WebP, TIFF, NIfTI, NRRD, DICOM, Zarr or npy; a folder of slices; or, with
+            its extra, CZI, ND2, LIF, MRC, HDF5, MetaImage or HEIC.
         series: Which of several images, counted from 0, or its name or DICOM UID.
         axes: What the file's axes are, where it does not say or is wrong: a letter for each axis that
             `describe` lists, from ``X``, ``Y``, ``Z``, ``C`` for channels and ``T`` for frames.
@@ -200,7 +211,7 @@ def select(
     """
     stored = _open(path, request)
     header = _with_spacing(stored.header, spacing, units)
-    if request.role and (len(header.series) > 1 or header.frames > 1):
+    if request.role and (len(header.series) > 1 or (header.frames > 1 and frame is None)):
         raise InputError(f"{path.name!r} holds several series or frames. Save the one to use by itself.")
     if len(header.series) > 1 and request.series is None:
         listing = "; ".join(f"{index}: {line}" for index, line in enumerate(header.series[:6]))
@@ -217,7 +228,7 @@ def select(
     if 0 in header.shape:
         raise InputError(f"{path.name!r} is empty: its shape is {header.shape}. Export it again.")
     if header.frames > 1 and frame is None:
-        raise InputError(
+        raise SeveralFramesError(
             f"{path.name!r} holds {header.frames} frames, such as time points or pages. Choose one with "
             f"--frame N (0 to {header.frames - 1}), or each in turn with --frame all. If they are slices or "
             "channels, say so with --axes."

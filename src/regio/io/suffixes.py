@@ -20,10 +20,11 @@ WRITERS = {
 """The module that writes each format."""
 
 MASK_SUFFIXES = {
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".webp"), ".png"),
-    **dict.fromkeys((".tif", ".tiff"), ".tif"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".webp", ".heic", ".heif"), ".png"),
+    **dict.fromkeys((".tif", ".tiff", ".czi", ".nd2", ".lif", ".h5", ".hdf5"), ".tif"),
+    **dict.fromkeys((".mrc", ".mrcs", ".map", ".rec"), ".tif"),
     **dict.fromkeys((".nii", ".nii.gz", ".hdr", ".img", ".dcm"), ".nii.gz"),
-    **dict.fromkeys((".nrrd", ".nhdr"), ".nrrd"),
+    **dict.fromkeys((".nrrd", ".nhdr", ".mha", ".mhd"), ".nrrd"),
     **dict.fromkeys((".ome.tif", ".ome.tiff"), ".ome.tif"),
     ".zarr": ".zarr",
     ".ome.zarr": ".ome.zarr",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,7 @@ from .header import (
 from .space import arranged
 from .tiff_axes import named_axes
 from .tiff_calibration import calibration_table
-from .tiff_metadata import imagej_options, ome_options, read_geometry
+from .tiff_metadata import dots_per_inch, imagej_options, ome_options, read_geometry
 from .tiff_samples import Samples, segment_shape
 
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")
@@ -105,12 +107,35 @@ class _Pixels:
 
 def open_image(path: Path, request: Request) -> Stored:
     """Read the header of a TIFF."""
+    with _opened(path) as (tiff, flags):
+        return _open_series(path, tiff, flags, request)
+
+
+def page_resolutions(path: Path) -> list[tuple[int, int, tuple[float, float] | None]]:
+    """Return the series, the frame and the dots per inch of each page, in the file's order."""
+    with _opened(path) as (tiff, _):
+        places = sorted(
+            (page.index, series, frame)
+            for series, index in enumerate(_images(tiff))
+            for frame, page in enumerate(tiff.series[index])
+            if page is not None
+        )
+        return [(series, frame, dots_per_inch(tiff.pages.get(index))) for index, series, frame in places]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[tifffile.TiffFile, dict[str, Any]]]:
     with tifffile.TiffFile(path) as tiff:
         _check_page_list(path, tiff)
         if not _is_stack_of_series(tiff):
-            return _open_series(path, tiff, {}, request)
+            yield tiff, {}
+            return
     with tifffile.TiffFile(path, is_shaped=False) as tiff:
-        return _open_series(path, tiff, {"is_shaped": False}, request)
+        yield tiff, {"is_shaped": False}
+
+
+def _images(tiff: tifffile.TiffFile) -> list[int]:
+    return [i for i, series in enumerate(tiff.series) if not _is_side_picture(series)] or [0]
 
 
 def _is_stack_of_series(tiff: tifffile.TiffFile) -> bool:
@@ -121,7 +146,7 @@ def _is_stack_of_series(tiff: tifffile.TiffFile) -> bool:
 
 
 def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], request: Request) -> Stored:
-    images = [i for i, s in enumerate(tiff.series) if not _is_side_picture(s)] or [0]
+    images = _images(tiff)
     index = images[choose_series(request.series, [[tiff.series[i].name] for i in images])]
     series = tiff.series[index]
     page = series.keyframe
@@ -278,12 +303,14 @@ def _check_size(path: Path, page: tifffile.TiffPage) -> None:
         raise damaged(path, f"it holds too few pixels for its size of {page.imagelength} x {page.imagewidth}")
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
     """Write an ImageJ TIFF; or OME, if the name asks for it or ImageJ cannot hold the data."""
     array, geometry = arranged(array, geometry, "ZYX")
     axes, colour = geometry.axes, kind in ("rgb", "rgba")
     if colour:
         axes += "S"
+    elif frames:
+        array, axes = np.moveaxis(array, -1, 0), f"T{axes}"
     elif array.ndim > len(axes):
         array, axes = np.moveaxis(array, -1, -3), axes.replace("Y", "CY")
     if array.dtype == bool:

@@ -11,6 +11,7 @@ import tifffile
 
 from ..image import Array, Geometry
 from ..units import unit_named
+from .colour import is_sideways
 from .header import NO_SLICE_DISTANCE
 from .space import calibration, spacing_of
 
@@ -97,6 +98,15 @@ def _slide_sizes(page: tifffile.TiffPage) -> dict[str, float]:
     if per_x and per_y and "ResolutionUnit" in page.tags and microns / per_x < _FINEST_PRINT_MICRONS:
         return {"X": microns / per_x, "Y": microns / per_y}
     return {}
+
+
+def dots_per_inch(page: Any) -> tuple[float, float] | None:
+    """Return a page's resolution across and down, if it has one."""
+    microns = _MICRONS_PER_RESOLUTION_UNIT.get(page.resolutionunit)
+    if not (microns and "XResolution" in page.tags and all(page.resolution)):
+        return None
+    across, down = (dots * _MICRONS_PER_RESOLUTION_UNIT[2] / microns for dots in page.resolution)
+    return (down, across) if is_sideways(int(page.tags.valueof("Orientation", 1))) else (across, down)
 
 
 def imagej_options(geometry: Geometry, axes: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -89,13 +90,49 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
             f"An array of shape {array.shape} does not lie on a grid of shape {geometry.shape}. "
             "Pass the geometry of the image that it came from."
         )
+    _write(path, array, geometry, kind)
+
+
+def check_frames_writable(path: PathLike) -> None:
+    """Refuse a format that has no time axis."""
+    if _module_for(Path(path)) in ("picture", "dicom_seg"):
+        raise InputError(
+            f"{Path(path).name!r} cannot hold several frames. Write .tif, .nii.gz, .nrrd or .zarr; or pass "
+            "--frame all for a file per frame."
+        )
+
+
+def write_frames(path: PathLike, frames: Iterable[Any], geometry: Geometry | None = None) -> None:
+    """Write results, masks, labels or memberships as one stack with a time axis.
+
+    Args:
+        path: Ends in .tif, .nii, .nii.gz, .nrrd, .zarr or .npy.
+        frames: One for each time point.
+        geometry: The grid of a frame; by default that of the results.
+    """
+    check_frames_writable(path)
+    arrays = []
+    for frame in frames:
+        if hasattr(frame, "geometry"):
+            frame, geometry = frame.mask, geometry or frame.geometry
+        arrays.append(_on_host(frame, False))
+    geometry = geometry_of(geometry) or (_bare_geometry(arrays[0]) if arrays else None)
+    if geometry is None or {array.shape for array in arrays} != {tuple(geometry.shape)}:
+        raise InputError("The frames do not all lie on one grid. Pass masks or labels of one time series.")
+    stack = np.stack(arrays)
+    kind = _kind_of(stack.reshape(-1), geometry)
+    _write(path, np.moveaxis(stack, 0, -1), geometry, kind, frames=True)
+
+
+def _write(path: PathLike, array: Array, geometry: Geometry, kind: Kind, **options: bool) -> None:
+    """Hand an array to its format's module. Channels or frames are last."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{array.dtype} values cannot be written. Pass booleans or real numbers.")
     check_writable(path, geometry, kind)
     module = import_module(f".{_module_for(Path(path))}", __package__)
     with atomic(path) as draft:
         geometry = replace(geometry, units=unit_named(geometry.units))
-        module.write_image(draft, _in_common_type(array, kind), geometry, kind)
+        module.write_image(draft, _in_common_type(array, kind), geometry, kind, **options)
 
 
 def _module_for(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from ..export.formats import check_export
 from ..export.grids import unpack_with_image, xyz_axes
 from ..export.pictures import channels_last, display_range, save_picture, to_colors
 from ..image import Array, Geometry, Image
+from .display import Display, limits_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +38,7 @@ class _View(NamedTuple):
     name: str = ""
 
 
-def overlay(image: Image | Array, result: Result | Array) -> Figure:
+def overlay(image: Image | Array, result: Result | Array, *, display: Display = None) -> Figure:
     """Show an object on its image, in a Matplotlib figure.
 
     A volume is shown as the three planes that hold most of the object, to one scale.
@@ -44,10 +46,12 @@ def overlay(image: Image | Array, result: Result | Array) -> Figure:
     Args:
         image: The image that was segmented.
         result: A result, a mask or a label image.
+        display: The values of black and white, or a CT window: ``"soft-tissue"``, ``"lung"``, ``"bone"``,
+            ``"brain"`` or ``"liver"``. By default they are taken from the image.
     """
     from matplotlib import pyplot
 
-    panels = _panels(image, result, 2048)
+    panels = _panels(image, result, 2048, display)
     widths = [colors.shape[1] for colors, _ in panels]
     height = max(len(colors) for colors, _ in panels)
     inches = (7 if len(panels) == 1 else 12) / max(sum(widths), height)
@@ -66,12 +70,17 @@ def overlay(image: Image | Array, result: Result | Array) -> Figure:
 
 
 def render_overlay(
-    image: Image | Array, result: Result | Array, *, max_side: int = 2048
+    image: Image | Array, result: Result | Array, *, max_side: int = 2048, display: Display = None
 ) -> NDArray[np.uint8]:
     """Return the picture that `overlay` shows as RGB, each plane at most `max_side` pixels long."""
-    panels = _panels(image, result, max_side)
+    panels = _panels(image, result, max_side, display)
     if len(panels) == 1:
         return panels[0][0]
+    return side_by_side(panels)
+
+
+def side_by_side(panels: Sequence[tuple[NDArray[np.uint8], str]]) -> NDArray[np.uint8]:
+    """Return pictures in a row, each under its caption."""
     from PIL import ImageDraw
 
     height = max(len(colors) for colors, _ in panels)
@@ -84,18 +93,22 @@ def render_overlay(
     return np.array(sheet)
 
 
-def write_overlay(path: str | PathLike[str], image: Image | Array, result: Result | Array) -> None:
+def write_overlay(
+    path: str | PathLike[str], image: Image | Array, result: Result | Array, *, display: Display = None
+) -> None:
     """Write `render_overlay` as PNG, JPEG, TIFF or WebP, by the suffix of `path`."""
     check_export("overlay", path)
-    save_picture(path, render_overlay(image, result))
+    save_picture(path, render_overlay(image, result, display=display))
 
 
 def _panels(
-    image: Image | Array, result: Result | Array, max_side: int
+    image: Image | Array, result: Result | Array, max_side: int, display: Display
 ) -> list[tuple[NDArray[np.uint8], str]]:
     """Return each plane with the object drawn on it, and its caption."""
     image, labels, geometry = unpack_with_image(image, result)
     array, limits = channels_last(image), display_range(image)
+    if display is not None:
+        limits[0], limits[1] = limits_of(display)
     views = _views(geometry)
     shown = sorted({axis for view in views for axis, _ in view[:2]})
     spacing = np.array(geometry.spacing or (1.0,) * labels.ndim)

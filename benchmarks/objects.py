@@ -1,0 +1,137 @@
+"""How well touching objects are told apart: `python benchmarks/objects.py`.
+
+With `--fit`, print the weights of `regio.export.basins`, and their scores with each set of images left out.
+"""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+from measuring import SHARED, shared_module, table
+from nuclei import nuclei
+from PIL import Image as Pillow
+from scipy import ndimage
+
+import regio
+from regio.export import basins, label_parts
+from regio.export.grids import channels_first, sides_of
+from regio.export.splitting import watershed_basins
+from regio.inputs import as_image
+
+STACK = (4.0, 1.0, 1.0)
+
+
+@dataclass
+class Scene:
+    image: regio.Image
+    truth: np.ndarray
+    masks: dict
+
+
+def real(name):
+    for folder in sorted(path for path in (SHARED / "data" / name).iterdir() if path.is_dir()):
+        image, truth = (
+            regio.read(next(folder.glob("image.*"))),
+            np.asarray(Pillow.open(folder / "labels.png")),
+        )
+        yield Scene(image, truth, {"true": truth > 0, "found": regio.segment(image).mask})
+
+
+def stacks(seeds):
+    for seed in seeds:
+        values, truth = nuclei(seed, spacing=STACK)
+        image = as_image(values, spacing=STACK)
+        yield Scene(image, truth, {"true": truth > 0, "found": regio.segment(image).mask})
+
+
+def practice(ndim, count):
+    """Yield scenes to fit on, of all sizes and shapes, with a threshold for the mask."""
+    for seed in range(1000, 1000 + count):
+        rng = np.random.default_rng([ndim, seed])
+        radius, elongation = rng.uniform(5, 24 if ndim == 2 else 13), rng.choice([1.3, 1.7, 2.5, 5])
+        spacing = (1.0, 1.0) if ndim == 2 else (float(rng.integers(1, 2 + radius // 3)), 1.0, 1.0)
+        shape = tuple(int((16 if ndim == 2 else 8) * radius / side) for side in spacing)
+        values, truth = nuclei(seed, shape, spacing, radius, int(rng.integers(4, 40)), elongation)
+        found = ndimage.gaussian_filter(values, 1 / np.array(spacing)) > rng.uniform(0.4, 0.55)
+        yield Scene(as_image(values, spacing=spacing), truth, {"true": truth > 0, "found": found})
+
+
+def examples(scene, mask, with_brightness):
+    """Return the cues of each border as true pairs are joined, and whether it lies within one object."""
+    sides = sides_of(scene.image.geometry)
+    channels = channels_first(scene.image) if with_brightness else None
+    cuts = watershed_basins(mask, sides / sides.min(), channels, None)
+    return [example for cut in cuts for example in borders(*cut, scene.truth)]
+
+
+def borders(pieces, graph, truth):
+    overlaps = np.zeros((len(graph.sums), truth.max() + 1))
+    np.add.at(overlaps, (pieces, truth), 1)
+    objects, radius, seen = overlaps.argmax(axis=1), graph.typical_radius(), {}
+
+    def odds(graph):
+        cues, (one, other) = graph.cues(radius), objects[graph.pairs].T
+        for row, a, b in zip(cues, one, other, strict=True):
+            if a and b:
+                seen[tuple(row)] = a == b
+        weights = basins.WITH_BRIGHTNESS if graph.has_brightness else basins.BY_SHAPE
+        return np.where((one == other) & (one > 0), 100 + cues @ weights, -1)
+
+    graph.joined(radius, odds)
+    return list(seen.items())
+
+
+def fitted(sets):
+    """Return the weights of a logistic regression in which each set counts the same."""
+    from sklearn.linear_model import LogisticRegression
+
+    cues, same = zip(*(example for examples in sets for example in examples), strict=True)
+    shares = np.concatenate([np.full(len(examples), 1000 / len(examples)) for examples in sets])
+    model = LogisticRegression(C=30, fit_intercept=False, max_iter=1000).fit(cues, same, shares)
+    return tuple(model.coef_[0].round(2).tolist())
+
+
+def scores(scenes, kind, with_brightness=True):
+    """Return the mean TP / (TP + FP + FN), and the mean and greatest error of the count."""
+    sys.path.insert(0, str(SHARED / "scoreboard"))
+    matched, rows = shared_module("scoreboard/scoreboard").matched, []
+    for scene in scenes:
+        image = scene.image if with_brightness else None
+        labels = label_parts(scene.masks[kind], split=True, image=image, geometry=scene.image.geometry)
+        count = np.count_nonzero(np.unique(scene.truth))
+        rows.append((matched(labels, scene.truth), abs(labels.max() / count - 1)))
+    score, error = np.transpose(rows)
+    return f"{score.mean():.3f}", f"{error.mean():.1%}", f"{error.max():.1%}"
+
+
+def fit(sets):
+    sets = {**sets, "2D": list(practice(2, 60)), "3D": list(practice(3, 24))}
+    row = table("Each set left out of the fit", "Set", "Weights", "True masks", "Found masks")
+    for constant, lit in (("BY_SHAPE", False), ("WITH_BRIGHTNESS", True)):
+        found = {
+            name: [
+                row for scene in scenes for mask in scene.masks.values() for row in examples(scene, mask, lit)
+            ]
+            for name, scenes in sets.items()
+        }
+        for name in ("dsb_instances", "dsb_stained"):
+            setattr(basins, constant, fitted([rows for other, rows in found.items() if other != name]))
+            row(name, constant, *(scores(sets[name], kind, lit)[0] for kind in ("true", "found")))
+        setattr(basins, constant, fitted(found.values()))
+    print(f"\nBY_SHAPE = {basins.BY_SHAPE}\nWITH_BRIGHTNESS = {basins.WITH_BRIGHTNESS}")
+
+
+def report(sets):
+    row = table("Objects", "Set", "Mask", "Score", "Mean error of count", "Greatest")
+    for name, scenes in sets.items():
+        row(name, "true, no image", *scores(scenes, "true", with_brightness=False))
+        for kind in ("true", "found"):
+            row(name, kind, *scores(scenes, kind))
+
+
+if __name__ == "__main__":
+    images = {name: list(real(name)) for name in ("dsb_instances", "dsb_stained")}
+    if "--fit" in sys.argv:
+        fit(images)
+    else:
+        report({**images, "generated stacks": list(stacks(range(12)))})

@@ -1,0 +1,168 @@
+"""The graph of a watershed's basins, and the rule by which neighbours become one object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The log odds that two basins are one object, for each of `Basins.cues`. `benchmarks/objects.py --fit`
+# prints them.
+BY_SHAPE = (0.34, -7.45, -0.64, -12.46, 12.4, -0.43, -5.42, 2.75)
+WITH_BRIGHTNESS = (1.86, -7.04, -0.97, -10.26, 8.48, -0.64, -5.02, -1.98, -0.7, -3.99)
+
+Floats = NDArray[np.float64]
+
+
+def ball_radius(size: Any, ndim: int) -> Any:
+    """Return the radius of the disc or ball that has this area or volume."""
+    return (size / (np.pi if ndim == 2 else 4 * np.pi / 3)) ** (1 / ndim)
+
+
+@dataclass(frozen=True)
+class Basins:
+    """Basins, numbered from 1, and the borders between them. All of it adds up when basins are joined.
+
+    Attributes:
+        spacing: The voxel's sides.
+        has_brightness: Whether there is an image.
+        sums: For each basin its voxels, and the sums of depth, depth x brightness, position and position's
+            outer product.
+        peaks: Each basin's greatest depth.
+        pairs: The two basins at each border.
+        borders: The same first three sums for each border, by area.
+        saddles: Each border's greatest depth.
+    """
+
+    spacing: Floats
+    has_brightness: bool
+    sums: Floats
+    peaks: Floats
+    pairs: NDArray[np.intp]
+    borders: Floats
+    saddles: Floats
+
+    @classmethod
+    def of(
+        cls, pieces: NDArray[Any], spacing: Floats, depth: NDArray[Any], brightness: NDArray[Any] | None
+    ) -> Basins:
+        """Measure the basins of a label image."""
+        lit = depth if brightness is None else depth * brightness
+        where = np.nonzero(pieces)
+        owners, count = pieces[where], int(pieces.max()) + 1
+        position = [index * side for index, side in zip(where, spacing, strict=True)]
+        sums = [np.bincount(owners, column, count) for column in (None, depth[where], lit[where], *position)]
+        sums += [np.bincount(owners, one * other, count) for one, other in product(position, repeat=2)]
+        pairs, borders, saddles = [], [], []
+        for axis, side in enumerate(spacing):
+            ids, deep, bright = (np.moveaxis(array, axis, 0) for array in (pieces, depth, lit))
+            meet = np.nonzero((ids[1:] != ids[:-1]) & (ids[1:] > 0) & (ids[:-1] > 0))
+            pairs.append(np.c_[ids[1:][meet], ids[:-1][meet]])
+            level, light = ((array[1:][meet] + array[:-1][meet]) / 2 for array in (deep, bright))
+            borders.append(np.c_[np.ones(len(level)), level, light] * (spacing.prod() / side))
+            saddles.append(level)
+        peaks = _greatest(owners, depth[where], count)
+        edges = (np.concatenate(column) for column in (pairs, borders, saddles))
+        return cls(spacing, brightness is not None, np.transpose(sums), peaks, *edges).merged(
+            np.arange(count)
+        )
+
+    def merged(self, owners: NDArray[np.intp]) -> Basins:
+        """Return the graph in which each basin has been added to its owner."""
+        count = len(owners)
+        pairs = np.sort(owners[self.pairs], axis=1)
+        apart = pairs[:, 0] != pairs[:, 1]
+        keys, border = np.unique(pairs[apart] @ [count, 1], return_inverse=True)
+        return replace(
+            self,
+            sums=_added(owners, self.sums, count),
+            peaks=_greatest(owners, self.peaks, count),
+            pairs=np.c_[keys // count, keys % count],
+            borders=_added(border, self.borders[apart], len(keys)),
+            saddles=_greatest(border, self.saddles[apart], len(keys)),
+        )
+
+    def radii(self, sums: Floats) -> Floats:
+        """Return the radius of a ball of each region's size."""
+        return ball_radius(sums[:, 0] * self.spacing.prod(), len(self.spacing))
+
+    def misfit(self, sums: Floats) -> Floats:
+        """Return the log of each region's ellipsoid of inertia over its own size: 0 for an ellipsoid."""
+        ndim, means = len(self.spacing), sums / np.maximum(sums[:, :1], 1)
+        centre, second = means[:, 3 : 3 + ndim], means[:, 3 + ndim :].reshape(-1, ndim, ndim)
+        covariance = second - centre[:, :, None] * centre[:, None] + np.diag(self.spacing**2 / 12)
+        radii = np.sqrt(ndim + 2) * np.linalg.det(covariance) ** (0.5 / ndim)
+        return ndim * np.log(radii / self.radii(np.maximum(sums[:, :1], 1)))
+
+    def cues(self, radius: float) -> Floats:
+        """Return a row for each border of what says whether it divides two objects. None has a unit."""
+        ndim = len(self.spacing)
+        one, other = (self.sums[side] for side in self.pairs.T)
+        both = one + other
+        smaller = np.minimum(self.radii(one), self.radii(other))
+        lower = self.peaks[self.pairs].min(axis=1)
+        apart = (self.misfit(one) * one[:, 0] + self.misfit(other) * other[:, 0]) / both[:, 0]
+        section = 2 * smaller if ndim == 2 else np.pi * smaller**2
+        cues = [
+            np.ones(len(both)),
+            (lower - self.saddles) / (lower + 1),  # the neck
+            np.log(self.borders[:, 0] / section) / (ndim - 1),  # the contact
+            np.sqrt(self.misfit(both).clip(0, 0.5)),
+            np.sqrt(apart.clip(0, 0.5)),
+            np.log(smaller / radius).clip(None, 0),
+            np.log(self.radii(both) / radius).clip(-0.5, 0.5),
+            1 / (lower + 1),  # the grid's share in all this
+        ]
+        if self.has_brightness:
+            dim, bright = np.sort([sums[:, 2] / sums[:, 1] for sums in (one, other)], axis=0).clip(0.1, None)
+            seam = self.borders[:, 2] / self.borders[:, 1]
+            cues += [(1 - seam / dim).clip(-0.3, 0.5), 1 - dim / bright]
+        return np.transpose(cues)
+
+    def joined(
+        self, radius: float, odds: Callable[[Basins], Floats] | None = None
+    ) -> tuple[NDArray[np.intp], Basins]:
+        """Join the likeliest neighbours until none are likely. Return each basin's owner, and the graph.
+
+        Args:
+            radius: That of a typical object.
+            odds: What judges a graph's borders in place of the fitted rule, in order to fit it.
+        """
+        graph, owners = self, np.arange(len(self.sums))
+        weights = WITH_BRIGHTNESS if self.has_brightness else BY_SHAPE
+        while True:
+            scores = graph.cues(radius) @ weights if odds is None else odds(graph)
+            ranks = scores.argsort().argsort()
+            best = _greatest(graph.pairs.ravel(), ranks.repeat(2), len(owners))
+            mutual = (scores > 0) & (best[graph.pairs] == ranks[:, None]).all(axis=1)
+            if not mutual.any():
+                return owners, graph
+            step = np.arange(len(owners))
+            step[graph.pairs[mutual, 1]] = graph.pairs[mutual, 0]
+            graph, owners = graph.merged(step), step[owners]
+
+    def typical_radius(self) -> float:
+        """Return the radius of the objects that joining gives, when it expects objects of that radius."""
+        radius = _weighted_median(self.peaks, self.sums[:, 0])
+        for _ in range(2):
+            radii = self.radii(self.joined(radius)[1].sums)
+            radius = _weighted_median(radii, radii**2)
+        return radius
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _added(owners: NDArray[Any], rows: Floats, count: int) -> Floats:
+    return np.transpose([np.bincount(owners, column, count) for column in rows.T])
+
+
+def _greatest(owners: NDArray[Any], values: NDArray[Any], count: int) -> Floats:
+    greatest = np.zeros(count)
+    np.maximum.at(greatest, owners, values.astype(np.float64))
+    return greatest

@@ -1,0 +1,102 @@
+"""Telling touching objects apart: a watershed cuts too often, and its basins are joined again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from .. import parts
+from .basins import Basins, ball_radius
+from .distances import distance_to_background
+
+SMOOTHING = 0.15
+"""Of depth and brightness, in typical radii."""
+
+SPECK = 0.3
+"""An object whose radius is under this share of the typical one is a speck."""
+
+OBJECT_COST = 0.03
+"""The misfit, over a typical object's size, that one more object must save."""
+
+
+def split_objects(
+    mask: NDArray[np.bool_], spacing: NDArray[Any], channels: NDArray[Any] | None, radius: float | None
+) -> tuple[NDArray[Any], float]:
+    """Return a mask's objects, with gaps in their numbers, and the voxels under which one is a speck.
+
+    Brightness shows seams that the outline hides, but texture makes false ones. So each clump is cut with
+    it and without, and keeps the objects that are more like ellipsoids.
+
+    Args:
+        mask: Neither empty nor full, with no axis of length 1.
+        spacing: The voxel's sides, of which the least is 1.
+        channels: The image, channels first; or None to go by shape alone.
+        radius: That of a typical object, or None to take it from the mask.
+    """
+    cuts = list(watershed_basins(mask, spacing, channels, radius))
+    radius = radius or cuts[-1][1].typical_radius()
+    typical = (radius / ball_radius(spacing.prod(), mask.ndim)) ** mask.ndim
+    clumps = parts.label(cuts[0][0] > 0)
+    labels, least = np.zeros(mask.shape, np.int32), np.full(clumps.max() + 1, np.inf)
+    for pieces, basins in cuts:
+        owners, objects = basins.joined(radius)
+        homes, sizes = np.zeros(len(owners), np.intp), objects.sums[:, 0]
+        homes[pieces] = clumps
+        costs = np.bincount(homes, sizes * objects.misfit(objects.sums) + OBJECT_COST * typical * (sizes > 0))
+        numbers = np.where((costs < least)[homes] & (homes > 0), owners + labels.max(), 0)
+        np.copyto(labels, cut := numbers.astype(np.int32)[pieces], where=cut > 0)
+        least = np.minimum(least, costs)
+    return labels, SPECK**mask.ndim * typical
+
+
+def watershed_basins(
+    mask: NDArray[np.bool_], spacing: NDArray[Any], channels: NDArray[Any] | None, radius: float | None
+) -> Iterator[tuple[NDArray[np.int32], Basins]]:
+    """Cut a mask, without its holes, wherever it narrows; and then wherever it narrows or fades."""
+    from skimage.segmentation import watershed
+
+    solid = mask | _holes(mask, spacing)
+    depth = distance_to_background(solid, spacing)
+    sigma = np.maximum(SMOOTHING * (radius or _typical_depth(solid, depth)), 0.8) / spacing
+    heights = [ndimage.gaussian_filter(depth, sigma) * solid]
+    brightness = None if channels is None else _brightness(channels, mask)
+    if brightness is not None:
+        brightness[solid & ~mask] = 1
+        heights.append(heights[0] * ndimage.gaussian_filter(brightness, sigma).clip(0.1, None))
+        brightness = ndimage.gaussian_filter(brightness, sigma / 2)
+    for height in heights:
+        peaks = solid & (height == ndimage.maximum_filter(height, 3))
+        pieces = watershed(-height, parts.label(peaks), mask=solid, connectivity=mask.ndim)
+        yield pieces, Basins.of(pieces, spacing, depth, brightness)
+
+
+def _holes(mask: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return the enclosed background, but for the gaps between objects, which have concave sides."""
+    holes = parts.label(parts.filled(mask) & ~mask, corners=False)
+    found = Basins.of(holes, spacing, np.zeros(mask.shape, np.float32), None)
+    # A disc's misfit is 0 and a triangle's 0.19.
+    is_hole = found.misfit(found.sums) < 0.15
+    is_hole[0] = False
+    return is_hole[holes]
+
+
+def _typical_depth(solid: NDArray[np.bool_], depth: NDArray[np.float32]) -> float:
+    """Return the median height of the peaks of depth, each weighed by its square."""
+    heights = np.sort(depth[solid & (depth == ndimage.maximum_filter(depth, 3))])
+    return float(np.quantile(heights, 0.5, weights=heights**2, method="inverted_cdf"))
+
+
+def _brightness(channels: NDArray[Any], mask: NDArray[np.bool_]) -> NDArray[np.float32] | None:
+    """Return one channel on which the background is 0 and the object 1, or None if they look the same."""
+    brightness, contrast = np.zeros(mask.shape, np.float32), 0.0
+    for channel in channels:
+        finite = np.isfinite(channel)
+        if (finite & mask).any() and (finite & ~mask).any():
+            inside, outside = (float(np.median(channel[finite & side])) for side in (mask, ~mask))
+            brightness += np.where(finite, channel.astype(np.float32) - outside, 0) * (inside - outside)
+            contrast += (inside - outside) ** 2
+    return (brightness / contrast).clip(-1, 8) if contrast else None
