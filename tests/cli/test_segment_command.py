@@ -156,7 +156,7 @@ def full_disk():
 )
 def test_a_run_that_ends_while_writing_leaves_no_output(regio, discs, monkeypatch, mishap, status):
     discs()
-    monkeypatch.setattr(Products, "rows", lambda _: mishap())
+    monkeypatch.setattr(Products, "rows", lambda *_: mishap())
     # A shell starts its background jobs with Ctrl-C ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -53,7 +53,7 @@ def test_a_batch_with_nested_outputs_is_skipped_when_done(regio, discs):
 
 def test_a_failure_leaves_no_nested_output(regio, discs, monkeypatch):
     discs()
-    monkeypatch.setattr(Products, "rows", lambda _: Path("absent").read_text())
+    monkeypatch.setattr(Products, "rows", lambda *_: Path("absent").read_text())
     assert regio("segment in.png -o m.zarr --labels m.zarr/labels/a --csv m.zarr/t.csv").status == 1
     assert [path.name for path in Path().iterdir()] == ["in.png"]
 

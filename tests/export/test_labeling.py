@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from regio import Geometry
+from benchmarks.nuclei import nuclei
+from regio import Geometry, InputError, segment
 from regio.export import label_parts
 
 
@@ -28,7 +29,7 @@ def test_elongated_and_thin_parts_stay_whole():
     along, across = (columns - 80) * 0.9 + (rows - 50) * 0.44, (rows - 50) * 0.9 - (columns - 80) * 0.44
     mask = (along / 60) ** 2 + (across / 12) ** 2 <= 1
     mask[np.arange(10, 50), np.arange(150, 190)] = mask[110, 5] = True
-    np.testing.assert_array_equal(label_parts(mask, split=True).max(), label_parts(mask).max())
+    assert label_parts(mask, split=True, min_size=1).max() == label_parts(mask).max()
 
 
 def test_round_means_round_in_physical_space():
@@ -43,3 +44,57 @@ def test_round_means_round_in_physical_space():
 @pytest.mark.parametrize("value", [False, True])
 def test_empty_and_full_masks(value):
     np.testing.assert_array_equal(label_parts(np.full((4, 5), value), split=True), int(value))
+
+
+@pytest.mark.parametrize("scale", [1, 6])
+def test_holes_specks_and_a_ragged_edge_make_no_objects(scale):
+    shape, rng = (100 * scale, 180 * scale), np.random.default_rng(0)
+    centres = np.array([(35, 35), (45, 75), (60, 115), (40, 150)]) * scale
+    whole = np.any([blob(shape, centre, 22 * scale) for centre in centres], axis=0)
+    rim = whole & ~np.any([blob(shape, centre, 21 * scale) for centre in centres], axis=0)
+    mask = whole ^ (rng.random(shape) < np.where(rim, 0.2, 0.004))
+    mask &= ~blob(shape, centres[0], 9 * scale)
+    labels = label_parts(mask, split=True)
+    assert sorted(labels[tuple(centres.T)]) == [1, 2, 3, 4] and labels.max() == 4
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_brightness_shows_a_seam_that_the_outline_hides(sign):
+    shape = (90, 200)
+    one, other = blob(shape, (45, 40), (26, 18)), blob(shape, (45, 60), (26, 18))
+    mask = one | other | blob(shape, (25, 120), 18) | blob(shape, (60, 165), 18)
+    image = mask * np.where(np.arange(200) < 50, 0.6, 1.0)
+    image[:, 49:52] *= 0.3
+    assert label_parts(mask, split=True).max() == 3
+    labels = label_parts(mask, split=True, image=sign * image)
+    assert labels.max() == 4 and labels[45, 45] != labels[45, 55]
+
+
+def test_a_diameter_says_what_an_object_is():
+    shape = (60, 90)
+    mask = blob(shape, (30, 33), 16) | blob(shape, (30, 55), 16)
+    geometry = Geometry(shape, "YX", (0.5, 0.5), "um")
+    assert label_parts(mask, diameter=32).max() == 2
+    assert label_parts(mask, diameter="16um", geometry=geometry).max() == 2
+    assert label_parts(mask, diameter="0.035mm", geometry=geometry).max() == 1
+    for wrong in ("16um", "wide", 0, -3):
+        with pytest.raises(InputError, match="diameter"):
+            label_parts(mask, diameter=wrong)
+
+
+def test_objects_are_chosen_by_size_and_place():
+    shape = (1, 60, 120)
+    mask = np.any([blob(shape, (0, 30, x), r) for x, r in ((8, 15), (40, 4), (65, 10), (95, 7))], axis=0)
+    kept = lambda **options: (label_parts(mask, **options)[0, 30, [8, 40, 65, 95]] > 0).tolist()  # noqa: E731
+    assert kept(min_size=100) == [True, False, True, True]
+    assert kept(keep_largest=2) == [True, False, True, False]
+    assert kept(split=True, drop_border=True, keep_largest=1) == [False, False, True, False]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_textured_nuclei_in_thick_slices_are_counted(seed):
+    image, truth = nuclei(seed, (20, 112, 112), count=20)
+    result = segment(image, spacing=(4, 1, 1))
+    count = np.count_nonzero(np.unique(truth))
+    assert label_parts(result).max() < 0.6 * count
+    assert label_parts(result, split=True).max() == pytest.approx(count, rel=0.05)

@@ -5,7 +5,7 @@ import pytest
 from skimage.measure import regionprops_table
 
 from regio import Image, InputError
-from regio.export import measure, tables, write_csv
+from regio.export import measure, summarise, tables, write_csv
 
 
 def test_parts_match_regionprops_across_slabs(monkeypatch):
@@ -13,9 +13,9 @@ def test_parts_match_regionprops_across_slabs(monkeypatch):
     rng = np.random.default_rng(0)
     labels, values = rng.choice([0, 1, 2, 9], (7, 8, 9)), rng.normal(size=(7, 8, 9))
     table = measure(Image(values, "ZYX", spacing=(2.0, 0.5, 0.25), units="um"), labels)
-    names = ["label", "area", "centroid", "intensity_mean"]
+    names = ["label", "area", "centroid", "intensity_mean", "intensity_max", "intensity_std"]
     expected = regionprops_table(labels, values, names, spacing=(2.0, 0.5, 0.25))
-    same = {"label": "label", "volume": "area", "mean": "intensity_mean"}
+    same = {"label": "label", "volume": "area", **{n: f"intensity_{n}" for n in ("mean", "max", "std")}}
     for ours, theirs in (same | {"centroid_x": "centroid-2", "centroid_z": "centroid-0"}).items():
         np.testing.assert_allclose(table[ours], expected[theirs])
     assert set(table["unit"]) == {"um"}
@@ -59,3 +59,42 @@ def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["file"] for row in rows] == ["'=1+1.png", "'@a", "'-2", 'a,"b"\\n\\x1b.png', "größe.png", "b"]
     assert (rows[0]["mean"], rows[0]["volume"], rows[-1]["volume"]) == ("-1.5", "", "2")
+
+
+@pytest.mark.parametrize(
+    ("spacing", "radii", "boundary", "roundness"),
+    [
+        ((0.5, 0.25), (10, 10), 20 * np.pi, 1),
+        ((0.25, 0.25), (12, 6), 58.13, 0.841),
+        ((0.5, 0.5, 0.5), (10, 10, 10), 400 * np.pi, 1),
+        ((1.0, 0.25, 0.25), (12, 6, 6), 773.2, 0.929),
+    ],
+)
+def test_an_ellipsoid_has_its_true_shape(spacing, radii, boundary, roundness):
+    shape = tuple(int(28 / side) for side in spacing)
+    mask = np.linalg.norm((np.moveaxis(np.indices(shape), 0, -1) * spacing - 13.7) / radii, axis=-1) <= 1
+    table = measure(Image(mask, "ZYX"[-len(shape) :], spacing=spacing), mask)
+    assert table["perimeter" if len(shape) == 2 else "surface"] == pytest.approx([boundary], rel=0.02)
+    assert [*table["major_axis"], *table["minor_axis"]] == pytest.approx(
+        [2 * radii[0], 2 * radii[-1]], rel=0.02
+    )
+    assert table["roundness"] == pytest.approx([roundness], abs=0.03)
+    assert table["at_border"].tolist() == [False]
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_any_numbers_may_be_labels_and_nan_is_no_value(dtype):
+    labels, values = np.zeros((6, 8), dtype), np.ones((2, 6, 8)) * [[[1]], [[5]]]
+    labels[0, :3], labels[2:4, 2:4], values[1, 2, 2] = 2**40, 7, np.nan
+    table = measure(Image(values, "CYX", 0), labels)
+    assert table["label"].tolist() == [7, 2**40]
+    assert (table["sum_0"].tolist(), table["sum_1"].tolist()) == ([4, 3], [15, 15])
+    assert table["mean_1"].tolist() == [5, 5] and table["at_border"].tolist() == [False, True]
+
+
+def test_an_empty_mask_has_no_rows_but_a_summary():
+    mask = np.zeros((4, 5), bool)
+    assert {len(column) for column in measure(mask, mask).values()} == {0}
+    assert [summarise(mask)[name].tolist() for name in ("count", "fraction")] == [[0], [0]]
+    mask[0, :2] = mask[3, 2:] = True
+    assert [summarise(mask)[name].tolist() for name in ("count", "fraction")] == [[2], [0.25]]

@@ -94,8 +94,8 @@ def test_the_chosen_layer_is_segmented_and_its_new_data_is_noticed(user):
     assert dice(user.mask, LEFT[:, :80]) > 0.9
 
 
-def test_four_axes_are_refused_with_a_remedy(user, notices):
-    user.viewer.add_image(np.zeros((2, 5, 8, 8)))
+def test_five_axes_are_refused_with_a_remedy(user, notices):
+    user.viewer.add_image(np.zeros((2, 2, 5, 8, 8)))
     user.click(user.panel.segment)
     assert "Split Stack" in notices.pop()[1]
 

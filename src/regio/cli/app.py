@@ -79,10 +79,12 @@ def demo(
 @app.command()
 def view(
     path: Annotated[Path, typer.Argument(metavar="IMAGE", help="An image, or a folder of slices.")],
+    series: Series = None,
+    axes: Axes = None,
 ) -> None:
     """Open an image in napari, to segment it by painting."""
     if find_spec("napari") is None:
         raise InputError("Viewing needs napari. Install the extra regio[napari].")
     from ..napari import view as open_viewer
 
-    open_viewer(path)
+    open_viewer(path, series=None if series is None else parsing.index_or_name(series), axes=axes)

@@ -5,12 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from qtpy.QtCore import Signal  # type: ignore[attr-defined]
-from qtpy.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLabel, QSpinBox, QWidget
+from qtpy.QtCore import QRegularExpression, Signal  # type: ignore[attr-defined]
+from qtpy.QtGui import QRegularExpressionValidator
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
 
 from ..models import Adaptive, Gaussian, Parzen
 from ..recipes import from_json
 
+_NUMBER_OR_NOTHING = QRegularExpression(r"(-?[0-9]*\.?[0-9]+(e[-+]?[0-9]+)?)?")
 _MODELS = {"Gaussian": Gaussian, "Parzen": Parzen}
 
 
@@ -26,6 +38,14 @@ class AdvancedSettings(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.foreground = _choice("auto", "bright", "dark")
+        self.objects = _choice("auto", "thin", "small", "large")
+        self.low, self.high = (QLineEdit(placeholderText=text) for text in ("lowest", "highest"))
+        ends = QHBoxLayout(interval := QWidget())
+        ends.setContentsMargins(0, 0, 0, 0)
+        for end in (self.low, self.high):
+            ends.addWidget(end)
+            end.setValidator(QRegularExpressionValidator(_NUMBER_OR_NOTHING, end))
+            end.editingFinished.connect(self._on_edit)
         self.model = _choice("auto", *_MODELS)
         self.window_kind = _choice("whole image", "fixed", "adaptive")
         self.window_size = QDoubleSpinBox(minimum=0.5, maximum=9999, value=16, decimals=1, suffix=" voxels")
@@ -41,6 +61,8 @@ class AdvancedSettings(QWidget):
         self._form.setContentsMargins(0, 0, 0, 0)
         for label, field, tip in (
             ("Object is", self.foreground, "Which region is the object, when there is no box or stroke"),
+            ("Objects are", self.objects, "A hint. With thin or small, a box means all such things in it"),
+            ("Intensities", interval, "The object has only these values, in the file's units"),
             ("Model", self.model, "Gaussian: a region has a mean. Parzen: a density of any shape"),
             ("Window", self.window_kind, "Where a region's statistics come from. Choose a model first"),
             ("Window size", self.window_size, "A standard deviation, in voxels of the finest axis"),
@@ -52,7 +74,7 @@ class AdvancedSettings(QWidget):
             self._form.addRow(label, field)
         self._form.addRow(self.in_use)
 
-        for choice in (self.foreground, self.model, self.window_kind):
+        for choice in (self.foreground, self.objects, self.model, self.window_kind):
             choice.currentIndexChanged.connect(self._on_edit)
         for number in (self.window_size, self.smoothness, self.min_size):
             number.setKeyboardTracking(False)
@@ -64,8 +86,14 @@ class AdvancedSettings(QWidget):
         """Return the form as arguments of `regio.segment`."""
         kind = _MODELS.get(self.model.currentText())
         window = (None, self.window_size.value(), Adaptive())[self.window_kind.currentIndex()]
+        ends = tuple(
+            float(end.text()) if end.text() and end.hasAcceptableInput() else None
+            for end in (self.low, self.high)
+        )
         return {
             "foreground": self.foreground.currentText(),
+            "objects": self.objects.currentText(),
+            "intensity_range": None if ends == (None, None) else ends,
             "model": "auto" if kind is None else kind(window),
             "smoothness": self.smoothness.value() or "auto",
             "min_size": self.min_size.value(),
@@ -76,6 +104,9 @@ class AdvancedSettings(QWidget):
         """Undo `options`, without signalling."""
         self.blockSignals(True)
         self.foreground.setCurrentText(options["foreground"])
+        self.objects.setCurrentText(options["objects"])
+        for end, value in zip((self.low, self.high), options["intensity_range"] or (None, None), strict=True):
+            end.setText("" if value is None else f"{value:.15g}")
         model = options["model"]
         self.model.setCurrentText(model if model == "auto" else type(model).__name__)
         window = getattr(model, "window", None)

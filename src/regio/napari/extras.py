@@ -2,21 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import export, plot
 from ..api import select_scales
+from ..export.tables import joined, with_origin
 from ..image import Array
 from ..models import Adaptive
 from ..recipes import from_json
+from ..result import Result
 from .history import Outcome
+from .source import Source
 
-LAYER_ROLES = ("membership", "scales", "surface")
+LAYER_ROLES = ("objects", "membership", "scales", "surface")
 PLOT_SIZE = (280, 240)
 PLOT_ZOOM = 2  # drawn this much finer, for dense screens
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """The objects of each frame that has a mask, by its index; None is that of an image with no time.
+
+    Attributes:
+        labels: Their numbers.
+        table: A row for each object.
+    """
+
+    labels: Mapping[int | None, Array]
+    table: Mapping[str, Sequence[Any]]
+
+    @property
+    def counts(self) -> list[int]:
+        """How many each frame has."""
+        return [int(labels.max()) for labels in self.labels.values()]
+
+
+def count_objects(
+    source: Source, results: Mapping[int | None, Result], name: str, options: Mapping[str, Any]
+) -> Iterator[tuple[str, Any]]:
+    """Yield the role ``"objects"`` with its data, after a nameless one for each frame, to allow a stop."""
+    labels, tables = {}, []
+    for frame, result in results.items():
+        labels[frame] = export.clean_up(result, **options)
+        table = export.measure(source.image_at(frame, all_channels=True), labels[frame])
+        tables.append(with_origin(table, name, frame))
+        yield "", None
+    yield "objects", Objects(labels, joined(tables))
 
 
 def render(

@@ -9,10 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
+from ..export.pictures import channels_last
 from ..image import Image
-from ..io import read
+from ..io import Frames, read
+from ..io.header import SeveralFramesError
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 
@@ -24,35 +24,59 @@ _CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The image that a layer shows, and which channel of it, if each has a layer."""
+    """What a layer shows.
+
+    Attributes:
+        image: The file's image, or its first frame.
+        channel: Which channel of it, if each has a layer.
+        frames: All frames of a time series, or None.
+    """
 
     image: Image
     channel: int | None = None
+    frames: Frames | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the layer."""
+        return (*(() if self.frames is None else (len(self.frames),)), *self.image.geometry.shape)
 
 
-def read_layers(path: str | PathLike[str]) -> list[LayerData]:
-    """Read a file as one grey or colour layer, or as a layer for each channel."""
-    image = read(path)
+def read_layers(path: str | PathLike[str], **options: Any) -> list[LayerData]:
+    """Read a file as one grey or colour layer, or as a layer for each channel. Time is the first axis."""
+    try:
+        image, frames = read(path, **options), None
+    except SeveralFramesError:
+        frames = Frames(path, **options)
+        image = frames[0]
+    array, time = (channels_last(image), ()) if frames is None else (_on_demand(frames, image), ("T",))
     name = Path(Path(path).resolve().name.removesuffix(".gz")).stem.removesuffix(".ome")
-    common = {
-        "scale": image.spacing,
-        "units": image.spacing and image.units,
-        "axis_labels": tuple(image.geometry.axes),
-        "rgb": image.rgb,
-    }
+    common: dict[str, Any] = {"axis_labels": (*time, *image.geometry.axes), "rgb": image.rgb}
+    if image.spacing:
+        common["scale"] = (1.0,) * len(time) + image.spacing
+        common["units"] = (None,) * len(time) + (image.units,) * len(image.spacing)
     if image.channel_axis is None or image.rgb:
-        data = image.array if image.channel_axis is None else np.moveaxis(image.array, image.channel_axis, -1)
-        return [(data, {**common, "name": name, "metadata": {ORIGIN: Origin(image)}}, "image")]
+        own = {"name": name, "metadata": {ORIGIN: Origin(image, None, frames)}}
+        return [(array if image.rgb else array[..., 0], common | own, "image")]
     layers = []
-    for channel, data in enumerate(np.moveaxis(image.array, image.channel_axis, 0)):
-        options = {
+    for channel in range(array.shape[-1]):
+        own = {
             "name": f"{name} channel {channel}",
-            "metadata": {ORIGIN: Origin(image, channel)},
+            "metadata": {ORIGIN: Origin(image, channel, frames)},
             "colormap": _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)],
             "blending": "additive",
         }
-        layers.append((data, common | options, "image"))
+        layers.append((array[..., channel], common | own, "image"))
     return layers
+
+
+def _on_demand(frames: Frames, first: Image) -> Any:
+    """Return a time series, channels last, of which only the frames that are shown are read."""
+    import dask.array as da
+    from dask.delayed import delayed
+
+    like, load = channels_last(first), delayed(lambda index: channels_last(frames[index]))
+    return da.stack([da.from_delayed(load(index), like.shape, like.dtype) for index in range(len(frames))])
 
 
 def reader_for(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari.utils import DirectLabelColormap
 
 from ..image import Array
 from ..problem import BACKGROUND, OBJECT
+from .source import Source
 
 STROKE_COLOURS = {OBJECT: "#00e08a", BACKGROUND: "#ff45c4"}
 BOX_COLOUR = "#ffd600"
@@ -17,11 +19,13 @@ MASK_COLOURS = ("#1e90ff", "#ff7a1a", "#b266ff", "#ff3b3b")
 DERIVED = "regio role"
 """The key in a layer's metadata that marks it as made by the widget."""
 
-_STACK = ("mask", "membership", "scales", "surface", "box", "strokes", "probe")  # from the bottom
+_IN_TIME = ("mask", "objects")  # These have the time axis of a time series. The others show one frame.
+_STACK = ("mask", "objects", "membership", "scales", "surface", "box", "strokes", "probe")  # from the bottom
 _LOOKS: dict[str, tuple[type, dict[str, Any]]] = {
     "membership": (Image, {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "rgb": False}),
     "scales": (Image, {"colormap": "viridis", "opacity": 0.7, "rgb": False}),
     "mask": (Labels, {"opacity": 0.5}),
+    "objects": (Labels, {"opacity": 0.6}),
     "surface": (Surface, {"shading": "smooth", "contrast_limits": (0, 1)}),
     "box": (Shapes, {"face_color": "transparent", "edge_color": BOX_COLOUR, "opacity": 1}),
     "strokes": (Labels, {"opacity": 0.9}),
@@ -32,8 +36,8 @@ _LOOKS: dict[str, tuple[type, dict[str, Any]]] = {
 class Layers:
     """Layers by role, each made when first needed and again if the user has deleted it."""
 
-    def __init__(self, viewer: Any, name: str, placement: dict[str, Any], colour: str) -> None:
-        self._viewer, self._name, self._placement, self._colour = viewer, name, placement, colour
+    def __init__(self, viewer: Any, name: str, source: Source, colour: str) -> None:
+        self._viewer, self._name, self._source, self._colour = viewer, name, source, colour
         self._layers: dict[str, Any] = {}
 
     def __contains__(self, layer: Any) -> bool:
@@ -47,13 +51,13 @@ class Layers:
     def add(self, role: str, data: Any, **options: Any) -> Any:
         """Add a layer in its place in the stack, and leave the user's selection and tool as they are."""
         kind, look = _LOOKS[role]
-        if kind is Labels:
+        if role in ("mask", "strokes"):
             colours: dict[Any, str] = STROKE_COLOURS if role == "strokes" else {1: self._colour}
             options["colormap"] = DirectLabelColormap(color_dict={0: "transparent", None: "gray", **colours})
         elif kind is Surface:
             options["colormap"] = self._colour
         options |= {"name": f"{self._name} {role}", "metadata": {DERIVED: role}}
-        layer = kind(data, **look, **self._placement, **options)
+        layer = kind(data, **look, **self._placement(role), **options)
         if kind is Image:
             layer.colorbar.visible = True
         stack = self._viewer.layers
@@ -75,15 +79,20 @@ class Layers:
             layer.reset_contrast_limits_range()
             layer.reset_contrast_limits()
 
-    def show_mask(self, mask: Array) -> None:
-        """Show a mask. A mask layer that the user has edited is theirs, and another takes its place."""
+    def show_objects(self, labels: Mapping[int | None, Array]) -> None:
+        """Show the label image of each of these frames."""
+        self.show("objects", _filled(np.zeros(self._source.whole_shape, np.int32), labels))
+
+    def show_masks(self, masks: Mapping[int | None, Array]) -> None:
+        """Show the masks of these frames alone. A layer that the user has edited is left to them."""
         if (layer := self.get("mask")) is None:
-            layer = self.add("mask", mask.astype(np.uint8))
+            layer = self.add("mask", _filled(np.zeros(self._source.whole_shape, np.uint8), masks))
             layer.editable = False
             layer.events.paint.connect(self._disown_mask)
             layer.events.data.connect(self._disown_mask)
         else:
-            np.copyto(layer.data, mask.view(np.uint8))
+            layer.data.fill(0)
+            _filled(layer.data, masks)
             layer.refresh(extent=False)
 
     def remove(self, role: str) -> None:
@@ -101,13 +110,22 @@ class Layers:
             if layer is not None:
                 layer.visible = visible
 
-    def place(self, placement: dict[str, Any]) -> None:
+    def place(self, source: Source) -> None:
         """Follow the image to its new place."""
-        self._placement = placement
-        for layer in self._layers.values():
-            for name, value in placement.items():
+        self._source = source
+        for role, layer in self._layers.items():
+            for name, value in self._placement(role).items():
                 setattr(layer, name, value)
+
+    def _placement(self, role: str) -> dict[str, Any]:
+        return self._source.whole_placement if role in _IN_TIME else self._source.placement
 
     def _disown_mask(self, event: Any) -> None:
         if event.source is self._layers.get("mask"):
             del self._layers["mask"]
+
+
+def _filled(whole: Array, frames: Mapping[int | None, Array]) -> Array:
+    for frame, values in frames.items():
+        whole[... if frame is None else frame] = values
+    return whole

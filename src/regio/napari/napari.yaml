@@ -20,7 +20,7 @@ contributions:
       display_name: Segment
   readers:
     - command: regio.reader
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.mha", "*.mhd", "*.czi", "*.nd2", "*.mrc", "*.heic"]
       accepts_directories: false
   sample_data:
     - command: regio.coins

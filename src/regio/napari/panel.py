@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
+    QComboBox,
     QFrame,
     QGridLayout,
     QLabel,
@@ -21,6 +23,7 @@ from qtpy.QtWidgets import (
 from ..image import Array
 from .advanced import AdvancedSettings
 from .chooser import ImageChooser
+from .counting import Counting
 from .extras import PLOT_SIZE, PLOT_ZOOM
 from .layers import BOX_COLOUR, STROKE_COLOURS
 from .prompts import BRUSHES
@@ -39,6 +42,7 @@ _VIEWS = {
     "densities": "How the values of the object and of the background are distributed",
     "surface": "The surface of the object in a volume, in 3D",
 }
+_OBJECT_SAVES = {"objects": "Save the numbered objects", "table": "Save a row for each object, as CSV"}
 _SAVES = {
     "mask": "Save the mask on the grid of the image",
     "strokes": "Save the strokes, for regio segment --seeds",
@@ -69,6 +73,9 @@ class Panel(QScrollArea):
         self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
+        self.readings = QComboBox()
+        self.readings.setToolTip("Other things in this image that you may have meant")
+        self.all_frames = _button("Segment all frames", "Follow this object, or read every frame as this one")
         self.inside = _button("Segment inside this result", "Keep this mask, and find an object within it")
         self.new = _button("New object", "Keep this mask, and start on another object")
         self.clear = _button("Clear", "Remove this object's box, strokes and mask")
@@ -77,7 +84,12 @@ class Panel(QScrollArea):
             self.views[name].setToolTip(tip)
         self.plot = QLabel()
         self._picture: Array | None = None
-        self.saves = {name: _button(f"{name.capitalize()}…", tip) for name, tip in _SAVES.items()}
+        self.saves = {
+            name: _button(f"{name.capitalize()}…", tip) for name, tip in (_SAVES | _OBJECT_SAVES).items()
+        }
+        self.count, self.counting = QCheckBox("Count and measure"), Counting()
+        self.count.setStyleSheet(_HEADING)
+        self.counted = _grid([self.counting, _grid([self.saves[name] for name in _OBJECT_SAVES], 2)], 1)
         self.advanced = AdvancedSettings()
         self.fold = QCheckBox("Advanced settings")
         self.fold.setStyleSheet(_HEADING)
@@ -95,15 +107,19 @@ class Panel(QScrollArea):
             _heading("Point out the object, or correct it"),
             _grid([self.tools[name] for name in ("object", "background", "box", "erase")], 2),
             self.status,
+            self.readings,
             self.activity,
+            self.all_frames,
             self.inside,
             _grid([self.new, self.clear], 2),
             _heading("Save"),
-            _grid(self.saves.values(), 3),
+            _grid([self.saves[name] for name in _SAVES], 3),
             _heading("Show"),
             _grid(self.views.values(), 2),
             self.plot,
             self.tools["probe"],
+            self.count,
+            self.counted,
             self.fold,
             self.advanced,
         ):
@@ -114,6 +130,15 @@ class Panel(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumWidth(PLOT_SIZE[0] + 40)
+
+    def show_readings(self, readings: Sequence[Mapping[str, Any]]) -> None:
+        """Offer these arguments of `regio.segment`, or hide the choice if there are none."""
+        self.readings.clear()
+        self.readings.addItem("Did you mean…")
+        for reading in readings:
+            words = ", ".join(str(value) for value in reading.values() if value != "auto")
+            self.readings.addItem(f"{words} objects" if words else "the automatic choice", dict(reading))
+        self.readings.setVisible(bool(readings))
 
     def show_plot(self, picture: Array | None) -> None:
         """Show an RGBA picture of the densities, or none."""

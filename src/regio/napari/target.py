@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
-import numpy as np
 from napari.utils.notifications import notification_manager, show_error
 from qtpy.QtCore import QObject, Signal  # type: ignore[attr-defined]
 
 from ..errors import InputError
 from ..image import Array
+from ..result import Result
 from . import extras
 from .history import History, Request, solve
 from .layers import Layers
 from .prompts import Prompts
 from .runner import Runner
+from .series import solve_frames
 from .source import Source, level_shapes
 
+_OVER_MASK = {"surface", "objects"}  # The mask would show through these.
 _IMAGE_EVENTS = ("data", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -29,6 +32,9 @@ class Target(QObject):
         enclosing: The name of the mask that this object lies inside, or None.
         options: Arguments of `regio.segment` for the next solve.
         history: The results so far; the last is on screen.
+        series: The result of every frame, once the last of `history` has been carried to them.
+        clean_up: Arguments of `regio.export.clean_up`, for `objects`.
+        objects: The numbered objects and their table, if they are wanted.
         progress: Of the running solve, from 0 to 1.
         problem: Why the mask does not answer the last edit, or an empty string.
         densities: The plot as an RGBA picture, if it is wanted.
@@ -48,15 +54,18 @@ class Target(QObject):
         self._roi: Array | None = inside and inside.history[-1].result.mask
         self.options: Mapping[str, Any] = {}
         self.history: History = ()
+        self.series: list[Result] = []
+        self.clean_up: Mapping[str, Any] = {}
+        self.objects: extras.Objects | None = None
         self.shown: frozenset[str] = frozenset()
         self.progress, self.problem = 0.0, ""
         self.densities: Array | None = None
         self._automatic = False  # whether a mask is wanted even with no box and no strokes
         self._continues = False  # false until a fresh solve has replaced the history
 
-        self.layers = Layers(viewer, name, source.placement, colour)
+        self.layers = Layers(viewer, name, source, colour)
         # Made now, since adding a layer would interrupt a stroke.
-        self.layers.show_mask(np.zeros(source.shape, bool))
+        self.layers.show_masks({})
         self.prompts = Prompts(self.layers, source.shape)
         self.prompts.edited.connect(self.update)
         self.prompts.probed.connect(self._redraw_densities)
@@ -77,16 +86,44 @@ class Target(QObject):
     @property
     def fits(self) -> bool:
         """Whether the image layer still has the grid that this object was drawn on."""
-        return level_shapes(self.image_layer)[self.source.level :][:1] == [self.source.shape]
+        return level_shapes(self.image_layer)[self.source.level :][:1] == [self.source.whole_shape]
+
+    @property
+    def results(self) -> dict[int | None, Result]:
+        """The results on screen, by frame."""
+        if self.series:
+            return dict(enumerate(self.series))
+        return {outcome.request.source.frame: outcome.result for outcome in self.history[-1:]}
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether there is a box or a stroke."""
+        return self.prompts.box is not None or self.prompts.seeds is not None
 
     def segment(self) -> None:
         """Solve afresh, from the box and strokes if there are any."""
-        self._automatic = self.prompts.box is None and self.prompts.seeds is None
+        self._automatic = not self.is_prompted
         self._solve(())
+
+    def segment_frames(self) -> None:
+        """Carry the mask on screen to every frame."""
+        self.progress, self.problem = 0.0, ""
+        self.renderer.cancel()
+        self.solver.start(solve_frames(self.history))
+
+    def move_to(self, frame: int) -> None:
+        """Work on another frame from now on."""
+        self.source = self._source_at(frame)
+        self._continues = False
+
+    def count_with(self, options: Mapping[str, Any]) -> None:
+        """Number and measure the objects anew."""
+        self.clean_up = options
+        self._render(self.shown if self.renderer.busy else self.shown & {"objects"})
 
     def update(self) -> None:
         """Answer an edit, from an earlier result where one still applies."""
-        if self._automatic or self.prompts.box is not None or self.prompts.seeds is not None:
+        if self._automatic or self.is_prompted:
             self._solve(self.history if self._continues else ())
         else:
             self._forget()
@@ -115,7 +152,7 @@ class Target(QObject):
     def use(self, source: Source) -> None:
         """Go on with another version of the image, on the same grid."""
         self.source = source
-        self.layers.place(source.placement)
+        self.layers.place(source)
         self.update()
 
     def show(self, roles: frozenset[str]) -> None:
@@ -124,8 +161,8 @@ class Target(QObject):
         unwanted, self.shown = self.shown - roles, roles
         self.renderer.cancel()
         self._drop(unwanted)
-        if "surface" in unwanted | missing:  # the mask's blocks would show through the surface
-            self.layers.set_visible(("mask",), "surface" not in roles)
+        if _OVER_MASK & (unwanted | missing):
+            self.layers.set_visible(("mask",), not _OVER_MASK & roles)
         self._render(missing)
 
     def _solve(self, history: History) -> None:
@@ -138,23 +175,31 @@ class Target(QObject):
     def _forget(self) -> None:
         self.solver.cancel()
         self.renderer.cancel()
-        self.history, self.problem = (), ""
+        self.history, self.series, self.problem = (), [], ""
         if self.layers.get("mask") is not None:
-            self.layers.show_mask(np.zeros(self.source.shape, bool))
+            self.layers.show_masks({})
         self._drop(self.shown)
 
-    def _on_solving(self, value: float | History) -> None:
+    def _on_solving(self, value: float | History | list[Result]) -> None:
         if isinstance(value, float):
             self.progress = value
         else:
-            self.history, self._continues = value, True
-            self.layers.show_mask(value[-1].result.mask)
+            if isinstance(value, list):
+                self.series = value
+            else:
+                self.history, self.series, self._continues = value, [], True
+            self.objects = None
+            self.layers.show_masks({frame: result.mask for frame, result in self.results.items()})
             self._render(self.shown)
         self.changed.emit()
 
     def _render(self, roles: frozenset[str]) -> None:
         if roles and self.history:
-            self.renderer.start(extras.render(self.history[-1], roles, self.prompts.point))
+            work = extras.render(self.history[-1], roles, self.prompts.point)
+            if "objects" in roles:
+                name = self.image_layer.name
+                work = chain(extras.count_objects(self.source, self.results, name, self.clean_up), work)
+            self.renderer.start(work)
 
     def _redraw_densities(self) -> None:
         self._render(self.shown if self.renderer.busy else self.shown & {"densities"})
@@ -163,6 +208,10 @@ class Target(QObject):
         role, data = rendered
         if data is None:
             self._drop(frozenset({role}))
+        elif role == "objects":
+            self.objects = data
+            self.layers.show_objects(data.labels)
+            self.changed.emit()
         elif role == "densities":
             self.densities = data
             self.changed.emit()
@@ -174,6 +223,8 @@ class Target(QObject):
             self.layers.remove(role)
         if "densities" in roles:
             self.densities = None
+        if "objects" in roles:
+            self.objects = None
         self.changed.emit()
 
     def _on_failure(self, error: Exception) -> None:
@@ -186,6 +237,9 @@ class Target(QObject):
 
     def _on_image_changed(self) -> None:
         if self.fits:
-            self.use(Source(self.image_layer, self.source.level, self.source.channel is None))
+            self.use(self._source_at(self.source.frame))
         else:
             self.changed.emit()
+
+    def _source_at(self, frame: int | None) -> Source:
+        return Source(self.image_layer, self.source.level, self.source.channel is None, frame)

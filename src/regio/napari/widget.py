@@ -20,7 +20,14 @@ from .layers import MASK_COLOURS
 from .panel import Panel
 from .target import Target
 
-_WRITERS = {"mask": saving.save_mask, "strokes": saving.save_strokes, "settings": saving.save_settings}
+_WRITERS = {
+    "mask": saving.save_mask,
+    "strokes": saving.save_strokes,
+    "settings": saving.save_settings,
+    "objects": saving.save_objects,
+    "table": saving.save_table,
+}
+_NO_HINTS = {"foreground": "auto", "objects": "auto"}
 _DRAWINGS = ("strokes", "box", "probe")
 _PROGRESS_MS = 250
 
@@ -39,6 +46,7 @@ class SegmentWidget(QWidget):
         self._targets: list[Target] = []
         self.target: Target | None = None
         self.panel = panel = Panel(ImageChooser(napari_viewer))
+        self._view_boxes = {**panel.views, "objects": panel.count}
         self._pacer = QTimer(self, singleShot=True, interval=_PROGRESS_MS)
         self._pacer.timeout.connect(self._refresh)
         layout = QVBoxLayout(self)
@@ -49,13 +57,16 @@ class SegmentWidget(QWidget):
         panel.chooser.channels_toggled.connect(self._on_channels)
         panel.advanced.edited.connect(self._on_settings)
         panel.segment.clicked.connect(self.segment)
+        panel.counting.edited.connect(self._on_counting)
+        panel.readings.activated.connect(self._on_reading)
+        panel.all_frames.clicked.connect(self.segment_frames)
         panel.inside.clicked.connect(self.segment_inside)
         panel.new.clicked.connect(self.new_object)
         panel.cancel.clicked.connect(self.cancel)
         panel.clear.clicked.connect(self.clear)
         for name, button in panel.tools.items():
             button.clicked.connect(partial(self._on_tool, name))
-        for box in panel.views.values():
+        for box in self._view_boxes.values():
             box.clicked.connect(self._on_views)
         for name, button in panel.saves.items():
             button.clicked.connect(partial(self._ask_and_save, name))
@@ -63,13 +74,20 @@ class SegmentWidget(QWidget):
         napari_viewer.layers.events.removed.connect(self._on_layer_removed)
         napari_viewer.layers.events.removing.connect(self._claim_canvas)
         napari_viewer.dims.events.ndisplay.connect(self._on_ndisplay)
+        napari_viewer.dims.events.point.connect(self._show_frame)
         get_qapp().aboutToQuit.connect(self._cancel_all)
         self._refresh()
 
     def segment(self) -> None:
         """Segment the chosen layer afresh."""
         if target := self.target or self._begin():
+            self._meet(target, may_move=not target.is_prompted)
             target.segment()
+
+    def segment_frames(self) -> None:
+        """Carry the current object's mask to every frame of its time series."""
+        if self.target and self.target.history:
+            self.target.segment_frames()
 
     def segment_inside(self) -> None:
         """Keep the mask, and segment what lies within it as a new object."""
@@ -93,6 +111,7 @@ class SegmentWidget(QWidget):
     def equip(self, tool: str) -> None:
         """Make the mouse an ``"object"`` or ``"background"`` brush, ``"erase"``, ``"box"`` or ``"probe"``."""
         if target := self.target or self._begin():
+            self._meet(target, may_move=not (target.is_prompted or target.history))
             self._viewer.dims.ndisplay = 2  # one draws on a slice
             layer = target.prompts.equip(tool)
             self._viewer.layers.selection.active = layer
@@ -102,11 +121,11 @@ class SegmentWidget(QWidget):
         self._show_tool()
 
     def save(self, what: str, path: str | Path) -> None:
-        """Write the current object's ``"mask"``, ``"strokes"`` or ``"settings"``, and notify the user."""
+        """Write the current object's mask, strokes, settings, objects or table, and notify the user."""
         try:
             if not (self.target and self.target.history):
                 raise InputError("There is nothing to save yet. Segment an image first.")
-            show_info(_WRITERS[what](Path(path), self.target.history))
+            show_info(_WRITERS[what](Path(path), self.target))
         except InputError as error:
             show_error(str(error))
 
@@ -115,6 +134,8 @@ class SegmentWidget(QWidget):
         layer, tool = self.panel.chooser.layer, self._tool()
         if layer is None:
             return None
+        if inside:
+            self._meet(inside, may_move=False)
         try:
             source = self.panel.chooser.source()
         except InputError as error:
@@ -126,6 +147,7 @@ class SegmentWidget(QWidget):
         colour = MASK_COLOURS[sum(other.image_layer == layer for other in self._targets) % len(MASK_COLOURS)]
         target = Target(self._viewer, layer, source, name, colour, inside)
         target.options = self.panel.advanced.options()
+        target.clean_up = self.panel.counting.options()
         target.changed.connect(self._on_target_changed)
         self._targets.append(target)
         self._switch(target)
@@ -140,10 +162,32 @@ class SegmentWidget(QWidget):
             self.target.layers.set_visible(_DRAWINGS, False)
         self.target = target
         if target:
-            target.layers.set_visible(_DRAWINGS, True)
             self.panel.chooser.select(target.image_layer, target.source)
             self.panel.advanced.restore(target.options)
+            self.panel.counting.restore(target.clean_up)
+            self._show_drawings(target)
         self._refresh()
+
+    def _meet(self, target: Target, may_move: bool) -> None:
+        """Bring an object to the frame on display, or else the display to the object's frame."""
+        frame, layer = self.panel.chooser.frame, target.image_layer
+        if frame is None or frame == target.source.frame:
+            return
+        if may_move:
+            target.move_to(frame)
+        else:
+            place = layer.data_to_world((target.source.frame, *[0] * (layer.ndim - 1)))
+            self._viewer.dims.set_point(self._viewer.dims.ndim - layer.ndim, place[0])
+        self._show_drawings(target)
+
+    def _show_frame(self) -> None:
+        if self.target and self.target.source.frame is not None:
+            self._show_drawings(self.target)
+
+    def _show_drawings(self, target: Target) -> None:
+        """Hide what belongs to one frame on all others, where it could be painted on by mistake."""
+        here = self.panel.chooser.frame == target.source.frame
+        target.layers.set_visible((*_DRAWINGS, "membership", "scales", "surface"), here)
 
     def _on_target_changed(self) -> None:
         # Redrawing the controls holds up the solver, and for a quick correction would only flicker.
@@ -155,7 +199,10 @@ class SegmentWidget(QWidget):
     def _on_image_chosen(self) -> None:
         chooser = self.panel.chooser
         earlier = [
-            t for t in self._targets if (t.image_layer, t.source.level) == (chooser.layer, chooser.level)
+            t
+            for t in self._targets
+            if (t.image_layer, t.source.level) == (chooser.layer, chooser.level)
+            and (t.source.frame is None) == (chooser.frame is None)
         ]
         self._switch(earlier[-1] if earlier else None)
         if chooser.layer is not None:
@@ -189,7 +236,18 @@ class SegmentWidget(QWidget):
 
     def _on_channels(self) -> None:
         if self.target:
+            self._meet(self.target, may_move=False)
             self.target.use(self.panel.chooser.source())
+
+    def _on_counting(self) -> None:
+        if self.target:
+            self.target.count_with(self.panel.counting.options())
+
+    def _on_reading(self, index: int) -> None:
+        if self.target and (reading := self.panel.readings.itemData(index)):
+            self.target.options = {**self.panel.advanced.options(), **_NO_HINTS, **reading}
+            self.panel.advanced.restore(self.target.options)
+            self.target.update()
 
     def _on_settings(self) -> None:
         if self.target:
@@ -204,7 +262,7 @@ class SegmentWidget(QWidget):
 
     def _on_views(self) -> None:
         if target := self.target:
-            roles = frozenset(name for name, box in self.panel.views.items() if box.isChecked())
+            roles = frozenset(name for name, box in self._view_boxes.items() if box.isChecked())
             toggled = roles ^ target.shown
             target.show(roles)
             if "surface" in toggled:
@@ -213,7 +271,9 @@ class SegmentWidget(QWidget):
     def _ask_and_save(self, what: str, *_: Any) -> None:
         assert self.target is not None
         geometry = self.target.history[-1].result.geometry
-        suffix = ".json" if what == "settings" else suffix_keeping(geometry)
+        is_stack = bool(self.target.series) and what != "strokes"
+        on_grid = suffix_keeping(geometry, ".tif" if is_stack else ".png")
+        suffix = {"settings": ".json", "table": ".csv"}.get(what, on_grid)
         folder = geometry.source.path.parent if geometry.source else Path()
         suggestion = folder / f"{self.target.name} {what}{suffix}".replace(" ", "_")
         path, _filter = QFileDialog.getSaveFileName(self, f"Save the {what}", str(suggestion))
@@ -249,17 +309,25 @@ class SegmentWidget(QWidget):
         settled = outcome is not None and not solving
         for button in (panel.segment, *panel.tools.values()):
             button.setEnabled(layer is not None)
-        for button in (panel.inside, panel.new, *panel.saves.values()):
+        panel.readings.setEnabled(settled)
+        for button in (panel.inside, panel.new, panel.all_frames, *panel.saves.values()):
             button.setEnabled(settled)
         panel.saves["strokes"].setEnabled(
             settled and outcome is not None and outcome.request.seeds is not None
         )
+        objects = target.objects if target else None
+        for name in ("objects", "table"):
+            panel.saves[name].setEnabled(objects is not None and not busy)
+        panel.counted.setVisible(target is not None and "objects" in target.shown)
+        panel.counting.display(objects)
+        panel.all_frames.setVisible(panel.chooser.frame is not None)
+        panel.show_readings(_readings(target))
         panel.clear.setEnabled(target is not None)
         panel.activity.setVisible(busy)
         # With no range the bar sweeps: the other views report no progress.
         panel.progress.setMaximum(0 if busy and not solving else 100)
         panel.progress.setValue(round(100 * target.progress) if target and solving else 0)
-        for name, box in panel.views.items():
+        for name, box in self._view_boxes.items():
             box.setEnabled(outcome is not None)
             box.setChecked(target is not None and name in target.shown)
         panel.views["surface"].setVisible(target is not None and sum(n > 1 for n in target.source.shape) == 3)
@@ -268,4 +336,13 @@ class SegmentWidget(QWidget):
         local = outcome is not None and outcome.result.settings["model"]["window"] is not None
         panel.tools["probe"].setVisible(picture is not None and local)
         panel.advanced.describe(outcome.result.settings if outcome else None)
-        panel.status.setText(wording.NO_IMAGE if layer is None else wording.status(target, layer.ndim))
+        ndim = 0 if layer is None else layer.ndim - (panel.chooser.frame is not None)
+        panel.status.setText(wording.NO_IMAGE if layer is None else wording.status(target, ndim))
+
+
+def _readings(target: Target | None) -> list[dict[str, str]]:
+    """Return what else an automatic mask might have been, and the way back from a hint."""
+    if target is None or not target.history or not target.history[-1].request.automatic:
+        return []
+    is_hinted = not _NO_HINTS.items() <= target.options.items()
+    return [*target.history[0].result.alternatives, *[_NO_HINTS] * is_hinted]
