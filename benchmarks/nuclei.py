@@ -9,15 +9,18 @@ def smooth_noise(shape, sigma, rng):
     return field / field.std()
 
 
-def nuclei(seed, shape=(28, 160, 160), spacing=(4.0, 1.0, 1.0), radius=14.0, count=30, elongation=1.5):
+def nuclei(
+    seed, shape=(28, 160, 160), spacing=(4.0, 1.0, 1.0), radius=14.0, count=30, elongation=1.5, seam=0.0
+):
     """Return an image and its labels. Most objects are placed against an earlier one.
 
-    Sizes, axes, brightness, texture, dark nucleoli, the fading of the rim, blur and noise vary.
+    Sizes, axes, brightness, texture, dark nucleoli, the fading of the rim, blur and noise vary. `seam` is the
+    share of brightness that is lost where two objects meet.
     """
     rng, spacing, ndim = np.random.default_rng(seed), np.array(spacing), len(shape)
     extent = np.multiply(shape, spacing)
     position = np.moveaxis(np.indices(shape, np.float32), 0, -1) * spacing.astype(np.float32)
-    spread, squeeze, rim, texture = rng.uniform((0.05, 0.7, 0, 0.08), (0.25, 0.9, 0.5, 0.35))
+    spread, squeeze, rim, texture = rng.uniform((0.05, 0.7, 0, 0.08), (0.3, 0.9, 0.5, 0.35))
     warp = np.stack([smooth_noise(shape, 0.6 * radius / spacing, rng) for _ in shape], axis=-1)
     position += rng.uniform(0.02, 0.07) * radius * warp
     reach, labels, placed = np.ones(shape, np.float32), np.zeros(shape, np.int32), []
@@ -45,6 +48,7 @@ def nuclei(seed, shape=(28, 160, 160), spacing=(4.0, 1.0, 1.0), radius=14.0, cou
     levels = np.r_[0, np.exp(rng.normal(0, rng.uniform(0.05, 0.25), len(placed)))]
     image = levels[labels] * (1 - rim * reach**3)
     image *= np.exp(texture * smooth_noise(shape, rng.uniform(0.08, 0.2) * radius / spacing, rng))
+    image[ndimage.grey_dilation(labels, np.where(spacing > 1, 1, 3)) > labels] *= 1 - seam
     nucleoli = (smooth_noise(shape, 0.18 * radius / spacing, rng) > 1.7) & (reach < 0.65)
     image[nucleoli] *= rng.uniform(0.2, 1)
     image = ndimage.gaussian_filter(image, np.maximum(0.05 * radius / spacing, 0.5))

@@ -51,7 +51,9 @@ def practice(ndim, count):
         radius, elongation = rng.uniform(5, 24 if ndim == 2 else 13), rng.choice([1.3, 1.7, 2.5, 5])
         spacing = (1.0, 1.0) if ndim == 2 else (float(rng.integers(1, 2 + radius // 3)), 1.0, 1.0)
         shape = tuple(int((16 if ndim == 2 else 8) * radius / side) for side in spacing)
-        values, truth = nuclei(seed, shape, spacing, radius, int(rng.integers(4, 40)), elongation)
+        values, truth = nuclei(
+            seed, shape, spacing, radius, int(rng.integers(4, 40)), elongation, max(rng.uniform(-0.6, 0.8), 0)
+        )
         found = ndimage.gaussian_filter(values, 1 / np.array(spacing)) > rng.uniform(0.4, 0.55)
         yield Scene(as_image(values, spacing=spacing), truth, {"true": truth > 0, "found": found})
 

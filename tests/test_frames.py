@@ -19,11 +19,9 @@ def dice(a, b):
 
 @pytest.mark.parametrize("prompt", ["box", "seeds"])
 def test_a_prompt_follows_a_growing_object_past_its_twin_and_through_a_gap(prompt):
-    truths = [disc((20, 20 + 12 * t), 10 + t / 2) * (t != 4) for t in range(7)]
+    truths = [disc((20, 20 + 12 * t), 10 + t / 2) for t in (0, 1, 2, 3, 3, 4, 5)]
     movie = filmed([truth | disc((56, 50), 11) for truth in truths])
     movie[4] = filmed(np.zeros_like(truths[0]))
-    truths[5:] = [disc((20, 66 + 12 * t), 12) for t in range(2)]
-    movie[5:] = filmed([truth | disc((56, 50), 11) for truth in truths[5:]])
     first = {"box": np.s_[6:35, 6:35], "seeds": disc((20, 20), 3).astype(np.uint8)}[prompt]
     results = list(regio.segment_frames(movie, **{prompt: first}))
     gap = results.pop(4)

@@ -26,6 +26,9 @@ from .settings import is_array
 LEAST_LIKENESS = 0.4
 """The correlation with an object's last appearance under which it is not there."""
 
+LEAST_CONTRAST = 0.2
+"""Likewise, the share of its last contrast."""
+
 CORE = 0.6
 """The share of an object's depth beyond which it seeds the next frame."""
 
@@ -130,4 +133,9 @@ def _shift(before: NDArray[Any], now: NDArray[Any], box: tuple[slice, ...]) -> N
     best = np.unravel_index(
         (likeness - 0.3 * np.square(shifts / sizes).sum(axis=-1)).argmax(), likeness.shape
     )
-    return shifts[best] if likeness[best] >= LEAST_LIKENESS else None
+    starts = origin - sizes // 2 + shifts[best]
+    found = scene[tuple(map(slice, starts.clip(0), starts + sizes))]
+    is_there = (
+        likeness[best] >= LEAST_LIKENESS and likeness[best] * found.std() >= LEAST_CONTRAST * template.std()
+    )
+    return shifts[best] if is_there else None

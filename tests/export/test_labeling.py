@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks.nuclei import nuclei
 from regio import Geometry, InputError, segment
@@ -58,16 +59,15 @@ def test_holes_specks_and_a_ragged_edge_make_no_objects(scale):
     assert sorted(labels[tuple(centres.T)]) == [1, 2, 3, 4] and labels.max() == 4
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_brightness_shows_a_seam_that_the_outline_hides(sign):
-    shape = (90, 200)
-    one, other = blob(shape, (45, 40), (26, 18)), blob(shape, (45, 60), (26, 18))
-    mask = one | other | blob(shape, (25, 120), 18) | blob(shape, (60, 165), 18)
-    image = mask * np.where(np.arange(200) < 50, 0.6, 1.0)
-    image[:, 49:52] *= 0.3
-    assert label_parts(mask, split=True).max() == 3
-    labels = label_parts(mask, split=True, image=sign * image)
-    assert labels.max() == 4 and labels[45, 45] != labels[45, 55]
+def test_brightness_shows_seams_that_the_outline_hides():
+    missed = np.zeros(2)
+    for seed in range(6):
+        image, truth = nuclei(seed, (130, 130), (1, 1), 10, 40, seam=0.6)
+        mask = ndimage.binary_closing(truth > 0, iterations=3) | (truth > 0)
+        by_shape, lit, dark = (label_parts(mask, split=True, image=v) for v in (None, image, -image))
+        np.testing.assert_array_equal(lit, dark)
+        missed += abs(np.array([by_shape.max(), lit.max()]) - truth.max())
+    assert missed[1] < missed[0] / 2
 
 
 def test_a_diameter_says_what_an_object_is():

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 # The log odds that two basins are one object, for each of `Basins.cues`. `benchmarks/objects.py --fit`
 # prints them.
-BY_SHAPE = (0.34, -7.45, -0.64, -12.46, 12.4, -0.43, -5.42, 2.75)
-WITH_BRIGHTNESS = (1.86, -7.04, -0.97, -10.26, 8.48, -0.64, -5.02, -1.98, -0.7, -3.99)
+BY_SHAPE = (0.99, -6.35, -0.73, -13.07, 13.94, -0.05, -6.28, -1.77)
+WITH_BRIGHTNESS = (1.34, -6.48, -1.03, -10.64, 9.67, -0.59, -5.25, -4.01, -0.66, 3.2, -5.32)
 
 Floats = NDArray[np.float64]
 
@@ -30,8 +30,8 @@ class Basins:
     Attributes:
         spacing: The voxel's sides.
         has_brightness: Whether there is an image.
-        sums: For each basin its voxels, and the sums of depth, depth x brightness, position and position's
-            outer product.
+        sums: For each basin its voxels, and the sums of depth, depth x brightness, position, position's
+            outer product, and depth x brightness squared.
         peaks: Each basin's greatest depth.
         pairs: The two basins at each border.
         borders: The same first three sums for each border, by area.
@@ -57,6 +57,7 @@ class Basins:
         position = [index * side for index, side in zip(where, spacing, strict=True)]
         sums = [np.bincount(owners, column, count) for column in (None, depth[where], lit[where], *position)]
         sums += [np.bincount(owners, one * other, count) for one, other in product(position, repeat=2)]
+        sums.append(np.bincount(owners, lit[where] ** 2 / np.maximum(depth[where], 1), count))
         pairs, borders, saddles = [], [], []
         for axis, side in enumerate(spacing):
             ids, deep, bright = (np.moveaxis(array, axis, 0) for array in (pieces, depth, lit))
@@ -93,7 +94,7 @@ class Basins:
     def misfit(self, sums: Floats) -> Floats:
         """Return the log of each region's ellipsoid of inertia over its own size: 0 for an ellipsoid."""
         ndim, means = len(self.spacing), sums / np.maximum(sums[:, :1], 1)
-        centre, second = means[:, 3 : 3 + ndim], means[:, 3 + ndim :].reshape(-1, ndim, ndim)
+        centre, second = means[:, 3 : 3 + ndim], means[:, 3 + ndim : -1].reshape(-1, ndim, ndim)
         covariance = second - centre[:, :, None] * centre[:, None] + np.diag(self.spacing**2 / 12)
         radii = np.sqrt(ndim + 2) * np.linalg.det(covariance) ** (0.5 / ndim)
         return ndim * np.log(radii / self.radii(np.maximum(sums[:, :1], 1)))
@@ -120,7 +121,9 @@ class Basins:
         if self.has_brightness:
             dim, bright = np.sort([sums[:, 2] / sums[:, 1] for sums in (one, other)], axis=0).clip(0.1, None)
             seam = self.borders[:, 2] / self.borders[:, 1]
-            cues += [(1 - seam / dim).clip(-0.3, 0.5), 1 - dim / bright]
+            spread = sum(sums[:, -1] - sums[:, 2] ** 2 / sums[:, 1] for sums in (one, other)) / both[:, 1]
+            texture = np.sqrt(spread.clip(0)) + 0.05 * dim
+            cues += [((dim - seam) / texture).clip(-1, 4), texture / bright, 1 - dim / bright]
         return np.transpose(cues)
 
     def joined(

@@ -26,20 +26,25 @@ def boundary_sizes(labels: NDArray[Any], metric: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=1)
     cuts = {-1: slice(None, -1), 0: slice(None), 1: slice(1, None)}
     inside, crossings = labels != 0, np.zeros(int(labels.max()) + 1)
-    for step, weight in zip(steps, _shares(vectors / lengths[:, None]) / lengths, strict=True):
+    for step, weight in zip(steps, _weights(vectors / lengths[:, None]) / lengths, strict=True):
         here, there = tuple(cuts[-s] for s in step), tuple(cuts[s] for s in step)
         goes_on = np.zeros(labels.shape, bool)
         np.equal(labels[here], labels[there], out=goes_on[here])
         crossings += weight * np.bincount(labels[inside > goes_on], minlength=len(crossings))
-    return (np.pi if ndim == 2 else 4) * np.sqrt(np.linalg.det(metric)) * crossings
+    # A line that leaves an object has entered it too.
+    return 2 * np.sqrt(np.linalg.det(metric)) * crossings
 
 
-def _shares(directions: Floats) -> Floats:
-    """Return the share of all directions that lies nearest to each of these."""
-    index = np.arange(20_000) + 0.5
+def _weights(directions: Floats) -> Floats:
+    """Return the weight of lines along each direction with which a flat piece measures 1, however it lies."""
+    from scipy.optimize import nnls
+
+    index = np.arange(2000) + 0.5
     turn, height = np.pi * (1 + 5**0.5) * index, index / len(index)  # Fibonacci's even spiral
-    evenly = np.c_[np.cos(turn), np.sin(turn), height / np.sqrt(1 - height**2)][:, : directions.shape[1]]
-    return np.bincount(abs(evenly @ directions.T).argmax(axis=1), minlength=len(directions)) / len(index)
+    normals = np.c_[np.cos(turn), np.sin(turn), height / np.sqrt(1 - height**2)][:, : directions.shape[1]]
+    crossings = abs(normals @ directions.T) / np.linalg.norm(normals, axis=1, keepdims=True)
+    weights = nnls(crossings, np.ones(len(normals)))[0]
+    return weights / (crossings @ weights).mean()
 
 
 def axis_lengths(covariances: Floats, metric: Floats) -> Floats:

@@ -22,6 +22,9 @@ SPECK = 0.3
 OBJECT_COST = 0.03
 """The misfit, over a typical object's size, that one more object must save."""
 
+SIZE_COST = 0.1
+"""The misfit that an object e times the typical radius counts as."""
+
 
 def split_objects(
     mask: NDArray[np.bool_], spacing: NDArray[Any], channels: NDArray[Any] | None, radius: float | None
@@ -29,7 +32,7 @@ def split_objects(
     """Return a mask's objects, with gaps in their numbers, and the voxels under which one is a speck.
 
     Brightness shows seams that the outline hides, but texture makes false ones. So each clump is cut with
-    it and without, and keeps the objects that are more like ellipsoids.
+    it, without it and not at all, and keeps the objects that are most like ellipsoids of the typical size.
 
     Args:
         mask: Neither empty nor full, with no axis of length 1.
@@ -43,14 +46,22 @@ def split_objects(
     clumps = parts.label(cuts[0][0] > 0)
     labels, least = np.zeros(mask.shape, np.int32), np.full(clumps.max() + 1, np.inf)
     for pieces, basins in cuts:
-        owners, objects = basins.joined(radius)
-        homes, sizes = np.zeros(len(owners), np.intp), objects.sums[:, 0]
+        homes = np.zeros(len(basins.sums), np.intp)
         homes[pieces] = clumps
-        costs = np.bincount(homes, sizes * objects.misfit(objects.sums) + OBJECT_COST * typical * (sizes > 0))
-        numbers = np.where((costs < least)[homes] & (homes > 0), owners + labels.max(), 0)
-        np.copyto(labels, cut := numbers.astype(np.int32)[pieces], where=cut > 0)
-        least = np.minimum(least, costs)
+        whole = np.unique(homes, return_index=True)[1][homes]
+        for owners, objects in (basins.joined(radius), (whole, basins.merged(whole))):
+            costs = np.bincount(homes, _costs(objects, radius, typical))
+            numbers = np.where((costs < least)[homes] & (homes > 0), owners + labels.max(), 0)
+            np.copyto(labels, cut := numbers.astype(np.int32)[pieces], where=cut > 0)
+            least = np.minimum(least, costs)
     return labels, SPECK**mask.ndim * typical
+
+
+def _costs(objects: Basins, radius: float, typical: float) -> NDArray[np.float64]:
+    sizes, excess = objects.sums[:, 0], np.log(np.maximum(objects.radii(objects.sums) / radius, 1))
+    return sizes * (objects.misfit(objects.sums) + SIZE_COST * excess**2) + OBJECT_COST * typical * (
+        sizes > 0
+    )
 
 
 def watershed_basins(
@@ -62,14 +73,18 @@ def watershed_basins(
     solid = mask | _holes(mask, spacing)
     depth = distance_to_background(solid, spacing)
     sigma = np.maximum(SMOOTHING * (radius or _typical_depth(solid, depth)), 0.8) / spacing
-    heights = [ndimage.gaussian_filter(depth, sigma) * solid]
+    # Smoothed as much as brightness, depth would lose the peak of a small object beside a large one.
+    heights = [solid * ndimage.gaussian_filter(depth, np.maximum(sigma / 2, 1 / spacing))]
     brightness = None if channels is None else _brightness(channels, mask)
     if brightness is not None:
         brightness[solid & ~mask] = 1
-        heights.append(heights[0] * ndimage.gaussian_filter(brightness, sigma).clip(0.1, None))
+        shape, light = (ndimage.gaussian_filter(field, sigma) for field in (depth, brightness))
+        heights.append(solid * shape * light.clip(0.1, None))
         brightness = ndimage.gaussian_filter(brightness, sigma / 2)
+    # A line has no width that could narrow, so all of it is one peak.
+    lines = solid & ~parts.kept_parts(solid, depth > 1, None, 0)
     for height in heights:
-        peaks = solid & (height == ndimage.maximum_filter(height, 3))
+        peaks = lines | (solid & (height == ndimage.maximum_filter(height, 3)))
         pieces = watershed(-height, parts.label(peaks), mask=solid, connectivity=mask.ndim)
         yield pieces, Basins.of(pieces, spacing, depth, brightness)
 
