@@ -5,6 +5,7 @@ With `--fit`, print the weights of `regio.export.basins`, and their scores with 
 
 import sys
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from measuring import SHARED, shared_module, table
@@ -58,15 +59,19 @@ def practice(ndim, count):
         yield Scene(as_image(values, spacing=spacing), truth, {"true": truth > 0, "found": found})
 
 
-def examples(scene, mask, with_brightness):
-    """Return the cues of each border as true pairs are joined, and whether it lies within one object."""
-    sides = sides_of(scene.image.geometry)
-    channels = channels_first(scene.image) if with_brightness else None
-    cuts = watershed_basins(mask, sides / sides.min(), channels, None)
-    return [example for cut in cuts for example in borders(*cut, scene.truth)]
+def examples(scenes):
+    """Return what `borders` finds in some scenes, for each rule."""
+    found = {rule: [] for rule in basins.WEIGHTS}
+    for scene in scenes:
+        sides = sides_of(scene.image.geometry)
+        for mask, channels in product(scene.masks.values(), (None, channels_first(scene.image))):
+            for pieces, graph in watershed_basins(mask, sides / sides.min(), channels, None):
+                found[graph.rule] += borders(pieces, graph, scene.truth)
+    return found
 
 
 def borders(pieces, graph, truth):
+    """Return the cues of each border as true pairs are joined, and whether it lies within one object."""
     overlaps = np.zeros((len(graph.sums), truth.max() + 1))
     np.add.at(overlaps, (pieces, truth), 1)
     objects, radius, seen = overlaps.argmax(axis=1), graph.typical_radius(), {}
@@ -76,8 +81,7 @@ def borders(pieces, graph, truth):
         for row, a, b in zip(cues, one, other, strict=True):
             if a and b:
                 seen[tuple(row)] = a == b
-        weights = basins.WITH_BRIGHTNESS if graph.has_brightness else basins.BY_SHAPE
-        return np.where((one == other) & (one > 0), 100 + cues @ weights, -1)
+        return np.where((one == other) & (one > 0), 100 + cues @ basins.WEIGHTS[graph.rule], -1)
 
     graph.joined(radius, odds)
     return list(seen.items())
@@ -108,19 +112,14 @@ def scores(scenes, kind, with_brightness=True):
 
 def fit(sets):
     sets = {**sets, "2D": list(practice(2, 60)), "3D": list(practice(3, 24))}
-    row = table("Each set left out of the fit", "Set", "Weights", "True masks", "Found masks")
-    for constant, lit in (("BY_SHAPE", False), ("WITH_BRIGHTNESS", True)):
-        found = {
-            name: [
-                row for scene in scenes for mask in scene.masks.values() for row in examples(scene, mask, lit)
-            ]
-            for name, scenes in sets.items()
-        }
-        for name in ("dsb_instances", "dsb_stained"):
-            setattr(basins, constant, fitted([rows for other, rows in found.items() if other != name]))
-            row(name, constant, *(scores(sets[name], kind, lit)[0] for kind in ("true", "found")))
-        setattr(basins, constant, fitted(found.values()))
-    print(f"\nBY_SHAPE = {basins.BY_SHAPE}\nWITH_BRIGHTNESS = {basins.WITH_BRIGHTNESS}")
+    found = {name: examples(scenes) for name, scenes in sets.items()}
+    row = table("Each set left out of the fit", "Set", "True masks", "Found masks")
+    for left_out in ("dsb_instances", "dsb_stained", None):
+        for rule in basins.WEIGHTS:
+            basins.WEIGHTS[rule] = fitted([rows[rule] for name, rows in found.items() if name != left_out])
+        if left_out:
+            row(left_out, *(scores(sets[left_out], kind)[0] for kind in ("true", "found")))
+    print(f"\nWEIGHTS = {basins.WEIGHTS}")
 
 
 def report(sets):

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 
 # The log odds that two basins are one object, for each of `Basins.cues`. `benchmarks/objects.py --fit`
 # prints them.
-BY_SHAPE = (0.99, -6.35, -0.73, -13.07, 13.94, -0.05, -6.28, -1.77)
-WITH_BRIGHTNESS = (1.34, -6.48, -1.03, -10.64, 9.67, -0.59, -5.25, -4.01, -0.66, 3.2, -5.32)
+WEIGHTS: dict[str, tuple[float, ...]] = {
+    "shape": (1.01, -6.29, -0.73, -13.05, 13.75, -0.07, -6.25, -1.67),
+    "brightness": (1.62, -5.81, -0.86, -12.6, 12.88, -0.35, -6.1, -1.25, -0.63, -0.44, -6.32),
+    "seams": (-0.6, -2.23, 0.44, -6.68, 6.93, -0.23, -5.15, 1.93, -0.02, 5.93, -4.07),
+}
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +32,7 @@ class Basins:
 
     Attributes:
         spacing: The voxel's sides.
-        has_brightness: Whether there is an image.
+        rule: A key of `WEIGHTS`: whether there is an image, and whether its seams count as background.
         sums: For each basin its voxels, and the sums of depth, depth x brightness, position, position's
             outer product, and depth x brightness squared.
         peaks: Each basin's greatest depth.
@@ -39,7 +42,7 @@ class Basins:
     """
 
     spacing: Floats
-    has_brightness: bool
+    rule: str
     sums: Floats
     peaks: Floats
     pairs: NDArray[np.intp]
@@ -68,9 +71,9 @@ class Basins:
             saddles.append(level)
         peaks = _greatest(owners, depth[where], count)
         edges = (np.concatenate(column) for column in (pairs, borders, saddles))
-        return cls(spacing, brightness is not None, np.transpose(sums), peaks, *edges).merged(
-            np.arange(count)
-        )
+        return cls(
+            spacing, "shape" if brightness is None else "brightness", np.transpose(sums), peaks, *edges
+        ).merged(np.arange(count))
 
     def merged(self, owners: NDArray[np.intp]) -> Basins:
         """Return the graph in which each basin has been added to its owner."""
@@ -118,7 +121,7 @@ class Basins:
             np.log(self.radii(both) / radius).clip(-0.5, 0.5),
             1 / (lower + 1),  # the grid's share in all this
         ]
-        if self.has_brightness:
+        if self.rule != "shape":
             dim, bright = np.sort([sums[:, 2] / sums[:, 1] for sums in (one, other)], axis=0).clip(0.1, None)
             seam = self.borders[:, 2] / self.borders[:, 1]
             spread = sum(sums[:, -1] - sums[:, 2] ** 2 / sums[:, 1] for sums in (one, other)) / both[:, 1]
@@ -136,9 +139,8 @@ class Basins:
             odds: What judges a graph's borders in place of the fitted rule, in order to fit it.
         """
         graph, owners = self, np.arange(len(self.sums))
-        weights = WITH_BRIGHTNESS if self.has_brightness else BY_SHAPE
         while True:
-            scores = graph.cues(radius) @ weights if odds is None else odds(graph)
+            scores = graph.cues(radius) @ WEIGHTS[self.rule] if odds is None else odds(graph)
             ranks = scores.argsort().argsort()
             best = _greatest(graph.pairs.ravel(), ranks.repeat(2), len(owners))
             mutual = (scores > 0) & (best[graph.pairs] == ranks[:, None]).all(axis=1)
@@ -150,14 +152,15 @@ class Basins:
 
     def typical_radius(self) -> float:
         """Return the radius of the objects that joining gives, when it expects objects of that radius."""
-        radius = _weighted_median(self.peaks, self.sums[:, 0])
+        radius = weighted_median(self.peaks, self.sums[:, 0])
         for _ in range(2):
             radii = self.radii(self.joined(radius)[1].sums)
-            radius = _weighted_median(radii, radii**2)
+            radius = weighted_median(radii, radii**2)
         return radius
 
 
-def _weighted_median(values: Floats, weights: Floats) -> float:
+def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
+    """Return the value that has half the weight on either side."""
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,15 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from .. import parts
-from .basins import Basins, ball_radius
+from .basins import Basins, ball_radius, weighted_median
 from .distances import distance_to_background
 
 SMOOTHING = 0.15
 """Of depth and brightness, in typical radii."""
+
+SEAM = 0.8
+"""A valley is a seam if it has under this share of the brightness of its banks."""
+_SEAM_REACH = 3  # voxels from its middle to a bank
 
 SPECK = 0.3
 """An object whose radius is under this share of the typical one is a speck."""
@@ -67,26 +72,44 @@ def _costs(objects: Basins, radius: float, typical: float) -> NDArray[np.float64
 def watershed_basins(
     mask: NDArray[np.bool_], spacing: NDArray[Any], channels: NDArray[Any] | None, radius: float | None
 ) -> Iterator[tuple[NDArray[np.int32], Basins]]:
-    """Cut a mask, without its holes, wherever it narrows; and then wherever it narrows or fades."""
-    from skimage.segmentation import watershed
-
+    """Cut a mask, without its holes, where it narrows; then where it, less its dark seams, narrows or fades."""
     solid = mask | _holes(mask, spacing)
     depth = distance_to_background(solid, spacing)
-    sigma = np.maximum(SMOOTHING * (radius or _typical_depth(solid, depth)), 0.8) / spacing
-    # Smoothed as much as brightness, depth would lose the peak of a small object beside a large one.
-    heights = [solid * ndimage.gaussian_filter(depth, np.maximum(sigma / 2, 1 / spacing))]
+    # A line has no width that could narrow, so all of it is one peak.
+    lines = solid & ~parts.kept_parts(solid, depth > 1, None, 0)
+    sigma = _smoothing(depth, radius) / spacing
     brightness = None if channels is None else _brightness(channels, mask)
     if brightness is not None:
         brightness[solid & ~mask] = 1
-        shape, light = (ndimage.gaussian_filter(field, sigma) for field in (depth, brightness))
-        heights.append(solid * shape * light.clip(0.1, None))
-        brightness = ndimage.gaussian_filter(brightness, sigma / 2)
-    # A line has no width that could narrow, so all of it is one peak.
-    lines = solid & ~parts.kept_parts(solid, depth > 1, None, 0)
-    for height in heights:
-        peaks = lines | (solid & (height == ndimage.maximum_filter(height, 3)))
-        pieces = watershed(-height, parts.label(peaks), mask=solid, connectivity=mask.ndim)
-        yield pieces, Basins.of(pieces, spacing, depth, brightness)
+    seen = None if brightness is None else ndimage.gaussian_filter(brightness, sigma / 2)
+    # Smoothed as much as brightness, depth would lose the peak of a small object beside a large one.
+    pieces = _flooded(ndimage.gaussian_filter(depth, np.maximum(sigma / 2, 1 / spacing)), solid, lines)
+    yield pieces, Basins.of(pieces, spacing, depth, seen)
+    if brightness is None:
+        return
+    if (cores := solid & ~_seams(brightness, solid, spacing)).any():
+        # Under the seams a trace of the old depth still leads to a peak.
+        depth = np.maximum(distance_to_background(cores, spacing), depth / (2 * depth.max()))
+        sigma = _smoothing(depth, radius) / spacing
+    shape, light = (ndimage.gaussian_filter(field, sigma) for field in (depth, brightness))
+    pieces = _flooded(shape * light.clip(0.1, None), solid, lines)
+    basins = Basins.of(pieces, spacing, depth, ndimage.gaussian_filter(brightness, sigma / 2))
+    yield pieces, replace(basins, rule="seams")
+
+
+def _flooded(height: NDArray[Any], solid: NDArray[np.bool_], lines: NDArray[np.bool_]) -> NDArray[np.int32]:
+    from skimage.segmentation import watershed
+
+    height *= solid
+    peaks = lines | (solid & (height == ndimage.maximum_filter(height, 3)))
+    return watershed(-height, parts.label(peaks), mask=solid, connectivity=solid.ndim)
+
+
+def _seams(brightness: NDArray[Any], solid: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return the narrow valleys of brightness that reach the outline, unlike the spots of a texture."""
+    fine = ndimage.gaussian_filter(brightness, 0.8 / spacing)
+    banks = ndimage.grey_closing(fine, (2 * np.ceil(_SEAM_REACH / spacing) + 1).astype(int))
+    return parts.kept_parts(~solid | (fine < SEAM * banks), ~solid, None, 0)
 
 
 def _holes(mask: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
@@ -99,10 +122,12 @@ def _holes(mask: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
     return is_hole[holes]
 
 
-def _typical_depth(solid: NDArray[np.bool_], depth: NDArray[np.float32]) -> float:
-    """Return the median height of the peaks of depth, each weighed by its square."""
-    heights = np.sort(depth[solid & (depth == ndimage.maximum_filter(depth, 3))])
-    return float(np.quantile(heights, 0.5, weights=heights**2, method="inverted_cdf"))
+def _smoothing(depth: NDArray[np.float32], radius: float | None) -> float:
+    """Return a sigma in voxels, from the radius or else from the peaks of depth."""
+    if radius is None:
+        heights = depth[(depth > 0) & (depth == ndimage.maximum_filter(depth, 3))]
+        radius = weighted_median(heights, heights**2)
+    return max(SMOOTHING * radius, 0.8)
 
 
 def _brightness(channels: NDArray[Any], mask: NDArray[np.bool_]) -> NDArray[np.float32] | None:
