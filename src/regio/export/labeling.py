@@ -64,7 +64,10 @@ def label_parts(
             return labels
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
-    sizes[sizes < (speck if min_size is None else whole("min_size", min_size, 0))] = 0
+    least = np.full(len(sizes), speck if min_size is None else whole("min_size", min_size, 0))
+    if min_size is None:
+        least[at_border(labels)] /= 4  # Most of such an object may lie outside.
+    sizes[sizes < least] = 0
     if drop_border:
         sizes[at_border(labels)] = 0
     if keep_largest is not None:

@@ -46,8 +46,9 @@ def split_objects(
         radius: That of a typical object, or None to take it from the mask.
     """
     cuts = list(watershed_basins(mask, spacing, channels, radius))
-    radius = radius or cuts[-1][1].typical_radius()
-    typical = (radius / ball_radius(spacing.prod(), mask.ndim)) ** mask.ndim
+    if radius is None:
+        guesses = [(basins, basins.typical_radius()) for _, basins in cuts]
+        radius = min(guesses, key=lambda guess: _costs(guess[0].joined(guess[1])[1], guess[1]).sum())[1]
     clumps = parts.label(cuts[0][0] > 0)
     labels, least = np.zeros(mask.shape, np.int32), np.full(clumps.max() + 1, np.inf)
     for pieces, basins in cuts:
@@ -55,14 +56,19 @@ def split_objects(
         homes[pieces] = clumps
         whole = np.unique(homes, return_index=True)[1][homes]
         for owners, objects in (basins.joined(radius), (whole, basins.merged(whole))):
-            costs = np.bincount(homes, _costs(objects, radius, typical))
+            costs = np.bincount(homes, _costs(objects, radius))
             numbers = np.where((costs < least)[homes] & (homes > 0), owners + labels.max(), 0)
             np.copyto(labels, cut := numbers.astype(np.int32)[pieces], where=cut > 0)
             least = np.minimum(least, costs)
-    return labels, SPECK**mask.ndim * typical
+    return labels, _voxels_in(SPECK * radius, spacing)
 
 
-def _costs(objects: Basins, radius: float, typical: float) -> NDArray[np.float64]:
+def _voxels_in(radius: float, spacing: NDArray[Any]) -> float:
+    return (radius / ball_radius(spacing.prod(), len(spacing))) ** len(spacing)
+
+
+def _costs(objects: Basins, radius: float) -> NDArray[np.float64]:
+    typical = _voxels_in(radius, objects.spacing)
     sizes, excess = objects.sums[:, 0], np.log(np.maximum(objects.radii(objects.sums) / radius, 1))
     return sizes * (objects.misfit(objects.sums) + SIZE_COST * excess**2) + OBJECT_COST * typical * (
         sizes > 0
@@ -72,7 +78,7 @@ def _costs(objects: Basins, radius: float, typical: float) -> NDArray[np.float64
 def watershed_basins(
     mask: NDArray[np.bool_], spacing: NDArray[Any], channels: NDArray[Any] | None, radius: float | None
 ) -> Iterator[tuple[NDArray[np.int32], Basins]]:
-    """Cut a mask, without its holes, where it narrows; then where it, less its dark seams, narrows or fades."""
+    """Cut a mask without its holes where it narrows; and again where it has a dark seam or fades."""
     solid = mask | _holes(mask, spacing)
     depth = distance_to_background(solid, spacing)
     # A line has no width that could narrow, so all of it is one peak.

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..export.pictures import channels_last
+from ..export.pictures import channels_last, display_range
 from ..image import Image
 from ..io import Frames, read
 from ..io.header import SeveralFramesError
@@ -56,7 +56,8 @@ def read_layers(path: str | PathLike[str], **options: Any) -> list[LayerData]:
         common["scale"] = (1.0,) * len(time) + image.spacing
         common["units"] = (None,) * len(time) + (image.units,) * len(image.spacing)
     if image.channel_axis is None or image.rgb:
-        own = {"name": name, "metadata": {ORIGIN: Origin(image, None, frames)}}
+        own: dict[str, Any] = {"name": name, "metadata": {ORIGIN: Origin(image, None, frames)}}
+        own |= _contrast(image, 0) if time and not image.rgb else {}
         return [(array if image.rgb else array[..., 0], common | own, "image")]
     layers = []
     for channel in range(array.shape[-1]):
@@ -66,8 +67,15 @@ def read_layers(path: str | PathLike[str], **options: Any) -> list[LayerData]:
             "colormap": _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)],
             "blending": "additive",
         }
+        own |= _contrast(image, channel) if time else {}
         layers.append((array[..., channel], common | own, "image"))
     return layers
+
+
+def _contrast(first: Image, channel: int) -> dict[str, Any]:
+    """Return the limits of a whole frame, where napari would look at one plane of a lazy series."""
+    low, high = display_range(first)[:, channel]
+    return {"contrast_limits": (low, high)} if low < high else {}
 
 
 def _on_demand(frames: Frames, first: Image) -> Any:
