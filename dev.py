@@ -15,7 +15,7 @@ PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 NVRTC = ",nvrtc" if (sys.platform, platform.machine()) == ("linux", "x86_64") else ""
 CONTRACT = [f"tests/core/test_{name}.py" for name in ("filters", "solvers", "models", "contract")]
 FILE_TESTS = ["tests/io", "tests/export", "tests/cli"]
-FILE_EXTRAS = "dask", "mesh", "seg"
+FILE_EXTRAS = "dask", "mesh", "seg", "czi", "hdf5", "heic", "lif", "metaimage", "mrc", "nd2"
 
 # The extras that each task installs, and the modules that it runs. Further arguments go to the last.
 TASKS = {
@@ -53,7 +53,7 @@ def install(task, extras):
     folder = ROOT / (f".venv-{task}" if is_fresh else ".venv")
     if is_fresh or not (folder / PYTHON).exists():
         venv.create(folder, with_pip=True, clear=is_fresh)
-    more = ["pytest", "SimpleITK"] * is_fresh + (least_versions() if task == "oldest" else [])
+    more = ["pytest"] * is_fresh + (least_versions() if task == "oldest" else [])
     print(f"Installing regio{extras} in {folder.name}", flush=True)
     options = "--quiet", "--disable-pip-version-check", "--editable"
     run(folder / PYTHON, "-m", "pip", "install", *options, f".{extras}", *more)

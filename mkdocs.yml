@@ -12,6 +12,7 @@ nav:
       - guides/photographs.md
       - guides/microscopy.md
       - guides/ct.md
+      - time-series.md
       - large-volumes.md
       - batches.md
       - napari.md
@@ -30,6 +31,7 @@ nav:
       - prompts.md
       - files.md
       - outputs.md
+      - objects.md
       - reference/command.md
       - Python:
           - reference/segment.md

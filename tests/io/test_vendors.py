@@ -117,3 +117,14 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, start):
     (tmp_path / name).write_bytes(start)
     with pytest.raises(InputError, match=r"pip install 'regio\[(czi|mrc|hdf5)\]'"):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "series"),
+    [("cluster.nd2", "nd2", 0), ("sweep.lif", "liffile", 2), ("multichannel.czi", "pylibCZIrw", 0)],
+)
+def test_half_a_file_is_called_damaged(tmp_path, name, library, series):
+    content = sample(name, library)[0].read_bytes()
+    (tmp_path / name).write_bytes(content[: len(content) // 2])
+    with pytest.raises(InputError, match="damaged or truncated"):
+        read(tmp_path / name, series=series, frame=int(name != "multichannel.czi"))

@@ -60,10 +60,12 @@ _MALFORMED_NAMES = (
     "InvalidDicomError",
     "BytesLengthException",
     "DecodeError",
+    "LifFileError",
 )
 _SHORT = re.compile(
     "truncat|corrupt|damaged|less than expected|greater than file size|EOF|end of file|failed to read|"
-    "buffer size must be|decompression|no pixel data|no 'Pixel Data'",
+    "buffer size must be|decompression|no pixel data|no 'Pixel Data'|"
+    "not enough data|invalid ChunkMap",
     re.IGNORECASE,
 )
 _UNSUPPORTED = re.compile(
