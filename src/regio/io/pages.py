@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..compute import to_host
 from ..errors import InputError
 from .formats import explained
 from .header import PathLike
@@ -62,6 +61,8 @@ def write_ink(path: PathLike, pages: Sequence[Any], dpi: Iterable[Dpi] | None = 
     """
     from PIL import Image as Pillow
     from PIL.TiffImagePlugin import AppendingTiffWriter
+
+    from ..compute import to_host
 
     check_ink(path, len(pages))
     pictures = []

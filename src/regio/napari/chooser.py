@@ -96,7 +96,8 @@ class ImageChooser(QWidget):
         self.is_time.setChecked(is_known if source is None else source.frame is not None)
         is_placed = origin is not None and origin.image.affine is not None
         self._form.setRowVisible(self.is_time, layer is not None and layer.ndim == 3 and not is_placed)
-        self._form.setRowVisible(self.ct_window, layer is not None and layer.contrast_limits_range[0] < _AIR)
+        is_ct = layer is not None and float(layer.contrast_limits_range[0]) < _AIR
+        self._form.setRowVisible(self.ct_window, is_ct)
         self._form.setRowVisible(self.levels, self.levels.count() > 1)
         self._form.setRowVisible(self.all_channels, origin is not None and origin.channel is not None)
 
