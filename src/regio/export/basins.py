@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 # The log odds that two basins are one object, for each of `Basins.cues`. `benchmarks/objects.py --fit`
 # prints them.
 WEIGHTS: dict[str, tuple[float, ...]] = {
-    "shape": (1.01, -6.29, -0.73, -13.05, 13.75, -0.07, -6.25, -1.67),
-    "brightness": (1.62, -5.81, -0.86, -12.6, 12.88, -0.35, -6.1, -1.25, -0.63, -0.44, -6.32),
-    "seams": (-0.6, -2.23, 0.44, -6.68, 6.93, -0.23, -5.15, 1.93, -0.02, 5.93, -4.07),
+    "shape": (0.98, -5.71, -0.87, -12.34, 12.53, -0.27, -5.9, -1.44),
+    "brightness": (1.67, -5.47, -1.08, -11.84, 11.65, -0.68, -5.56, -0.96, -0.58, -0.75, -6.56),
+    "seams": (-0.93, -1.58, 0.58, -5.74, 8.52, 0.28, -5.07, 3.99, -0.16, 4.72, -4.56),
 }
 
 Floats = NDArray[np.float64]
