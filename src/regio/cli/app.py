@@ -9,7 +9,7 @@ import typer
 from .. import __version__
 from ..errors import InputError
 from . import parsing
-from .options import Axes, Force, Series, segment
+from .options import Axes, Force, Series, measure, segment
 from .terminal import say
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(segment)
+app.command()(measure)
 
 
 def _show_version(wanted: bool) -> None:
@@ -78,10 +79,12 @@ def demo(
 @app.command()
 def view(
     path: Annotated[Path, typer.Argument(metavar="IMAGE", help="An image, or a folder of slices.")],
+    series: Series = None,
+    axes: Axes = None,
 ) -> None:
     """Open an image in napari, to segment it by painting."""
     if find_spec("napari") is None:
         raise InputError("Viewing needs napari. Install the extra regio[napari].")
     from ..napari import view as open_viewer
 
-    open_viewer(path)
+    open_viewer(path, series=None if series is None else parsing.index_or_name(series), axes=axes)
