@@ -26,7 +26,17 @@ ARRAY_ARGUMENTS = ("seeds", "init", "roi", "edges", "prior")
 """The arguments of `segment` that may be arrays, which settings never hold."""
 
 _OPTIONAL = ("clean_up", "outputs")
-_OUTCOME = ("versions", "image", "converged", "stop_reason", "num_iter", "warnings", "measurements")
+_OUTCOME = (
+    "versions",
+    "image",
+    "converged",
+    "stop_reason",
+    "num_iter",
+    "confidence",
+    "alternatives",
+    "warnings",
+    "measurements",
+)
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,8 @@ def save_report(
         "converged": result.converged,
         "stop_reason": result.stop_reason,
         "num_iter": result.num_iter,
+        "confidence": result.confidence,
+        "alternatives": result.alternatives,
         "warnings": result.warnings,
         "measurements": {"voxels": int(result.mask.sum())} if table is None else _measurements(table),
     }

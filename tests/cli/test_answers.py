@@ -109,7 +109,8 @@ def test_a_time_series_gives_one_stack_that_can_be_measured_again(regio, suffix)
     assert column("t.csv", "frame") == [0, 1, 2]
     assert column("t.csv", "voxels") == pytest.approx(truths.sum(axis=(1, 2)), rel=0.05)
     assert regio(f"measure movie.tif --labels l{suffix} --csv again.csv").status == 0
-    assert Path("again.csv").read_text() == Path("t.csv").read_text()
+    measured = [line.rsplit(",", 4)[0] for line in Path("t.csv").read_text().splitlines()]  # less the reading
+    assert Path("again.csv").read_text().splitlines() == measured
 
 
 def test_time_series_share_the_tables_of_a_batch(regio):

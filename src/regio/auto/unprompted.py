@@ -37,8 +37,9 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
             if search.least_contrast is None
             else search.least_contrast
         )
-        search = Reading(2**candidate.level, finding.tone, trust, least)
         hints = arguments_for(candidate)
+        guessed = tuple(name for name in hints if name in search.guessed or getattr(settings, name) == AUTO)
+        search = Reading(2**candidate.level, finding.tone, trust, least, guessed)
         settings = settings.filled(
             objects=hints["objects"], foreground=hints["foreground"] if by_value else AUTO
         )

@@ -17,7 +17,7 @@ from ..export import formats
 from ..export.cleaning import with_mask
 from ..export.grids import length_of
 from ..export.pictures import save_picture
-from ..export.tables import channel_names, joined, with_origin
+from ..export.tables import channel_names, joined, reading_of, with_origin
 from ..image import Array, Geometry, Image
 from ..io.pages import check_ink
 from ..plot.display import limits_of
@@ -122,7 +122,11 @@ class Products:
 
     def rows(self, kind: str) -> dict[str, list[Any]]:
         """Return the rows of one of `TABLES`."""
-        table = self.table if kind == "csv" else export.summarise(self.result, self.labels)
+        if kind == "csv":
+            count = len(self.table["label"])
+            table = {**self.table, **{name: [cell] * count for name, cell in reading_of(self.result).items()}}
+        else:
+            table = export.summarise(self.result, self.labels)
         return joined([with_origin(table, self.job.name, self.job.settings.read.get("frame"))])
 
     def on_grid(self, kind: str) -> Array:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cache, partial
 
 from ..io.locks import claimed
 from ..io.output import check_apart, staged
+from . import readings
 from .jobs import TABLES, Job, Plan, Request, plan
-from .ledger import Identify, Record, input_fingerprint, job_key
+from .ledger import Record, input_fingerprint, job_key
 from .outputs import check_absent, check_options, check_output
 from .solving import solved
 from .table import Table
 from .terminal import Progress, explain, note, say
-from .wording import summary
+from .wording import other_readings, reading, summary
 
 
 def run(request: Request) -> int:
@@ -54,10 +56,13 @@ def _run_job(
             products.write(kind, draft)
         if record is not None:
             record.notes |= {TABLES[kind]: products.rows(kind) for kind in tables}
+            record.notes["reading"] = reading(products)
             record.save({job.outputs[kind]: draft for kind, draft in drafts.items()})
         line = summary(products, time.perf_counter() - start)  # a lazy mask goes with its workspace
     for warning in products.warnings:
         note(f"Warning: {job.title}: {warning}")
+    if others := other_readings(products):
+        note(f"Note: {job.title}: {others}")
     say(line)
 
 
@@ -65,12 +70,23 @@ def _run_batch(request: Request, work: Plan) -> int:
     tables = {kind: Table(kind, path, request, work.jobs) for kind, path in work.tables.items()}
     identify = cache(input_fingerprint)
     num_segmented = num_failed = 0
+    is_open, read_as = readings.is_open(work.jobs), {}
+
+    @cache
+    def asked() -> Request:  # only once there is work to do
+        return (
+            replace(request, machine=readings.with_usual_reading(work.jobs, request)) if is_open else request
+        )
+
     with Progress(len(work.jobs)) as progress:
         for job in work.jobs:
             progress.begin(job.title)
             try:
                 with claimed(job.outputs.values()):
-                    num_segmented += _resume_job(job, request, progress, identify, tables)
+                    record = Record(job.outputs["mask"], cache(partial(job_key, job, identify)))
+                    num_segmented += _resume_job(job, record, request.force, asked, progress, tables)
+                if record.notes.get("reading"):
+                    read_as[job.title] = record.notes["reading"]
             except BrokenPipeError:
                 raise
             except Exception as error:  # Whatever one input does, the others get their turn.
@@ -83,6 +99,8 @@ def _run_batch(request: Request, work: Plan) -> int:
 
     for table in tables.values():
         table.save()
+    if is_open and (different := readings.exceptions(read_as)):
+        say(different)
     if len(work.jobs) > 1:
         num_skipped = len(work.jobs) - num_segmented - num_failed
         say(f"{num_segmented} segmented, {num_skipped} skipped, {num_failed} failed")
@@ -90,18 +108,22 @@ def _run_batch(request: Request, work: Plan) -> int:
 
 
 def _resume_job(
-    job: Job, request: Request, progress: Progress, identify: Identify, tables: Mapping[str, Table]
+    job: Job,
+    record: Record,
+    force: bool,
+    asked: Callable[[], Request],
+    progress: Progress,
+    tables: Mapping[str, Table],
 ) -> bool:
     """Run a job of a batch unless it is done, and return whether it ran."""
-    record = Record(job.outputs["mask"], cache(partial(job_key, job, identify)))
     has_rows = all(table.note in record.notes for table in tables.values())
-    is_done = not request.force and has_rows and all(map(record.holds, job.outputs.values()))
+    is_done = not force and has_rows and all(map(record.holds, job.outputs.values()))
     if is_done:
         say(f"{job.title} -> {job.outputs['mask']}: skipped, already done")
     else:
-        for path in () if request.force else job.outputs.values():
+        for path in () if force else job.outputs.values():
             record.check_replaceable(path)
-        _run_job(job, request, progress, record, tables)
+        _run_job(job, asked(), progress, record, tables)
     for table in tables.values():
         table.put(job, record.notes[table.note])
     return not is_done

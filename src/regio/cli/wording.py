@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .outputs import Products
     from .series import Series
 
+_BEYOND_DOUBT = 0.85  # a confidence
+
 
 def counted(number: int, noun: str) -> str:
     """Return ``1 part`` or ``1,200 parts``."""
@@ -40,7 +42,33 @@ def summary(products: Products | Series, seconds: float) -> str:
     if products.has_parts:
         size += f" in {counted(int(products.labels.max()), 'part')}"
     stop = f"{result.stop_reason} after {counted(result.num_iter, 'iteration')}"
-    return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}"
+    if result.stop_reason == "nothing":
+        stop = "nothing found"
+    sure = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
+    return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}{sure}"
+
+
+def reading(products: Products | Series) -> dict[str, str]:
+    """Return the hints that name how a job was read; none if it is a series, prompted or empty."""
+    result = getattr(products, "result", None)
+    if (
+        result is None
+        or result.settings["search"]["type"] != "Reading"
+        or result.stop_reason in ("nothing", "flat")
+    ):
+        return {}
+    return {name: result.settings[name] for name in ("foreground", "objects")}
+
+
+def other_readings(products: Products | Series) -> str | None:
+    """Return a sentence on the options that give other readings, if the one taken is not beyond doubt."""
+    from ..export.text import hint_options
+
+    result, taken = getattr(products, "result", None), reading(products)
+    if not (result and taken and result.alternatives and result.confidence < _BEYOND_DOUBT):
+        return None
+    others = ", or ".join(map(hint_options, result.alternatives))
+    return f"Read as {hint_options(taken)}. For another reading, try {others}."
 
 
 def header_lines(header: Header) -> Iterator[str]:

@@ -86,7 +86,8 @@ def summarise(
 
     Returns:
         The columns ``count``, ``voxels``, ``area`` or ``volume``, ``unit``, ``fraction`` (of the image, or
-        of a result's roi), and a result's ``confidence`` and ``warnings``.
+        of a result's roi), and a result's ``foreground``, ``objects``, ``confidence``, ``alternatives``
+        and ``warnings``.
     """
     values, geometry = unpack(result, geometry)
     objects = as_labels(values if labels is None else unpack(labels, geometry)[0])
@@ -100,8 +101,18 @@ def summarise(
         "fraction": voxels / (objects.size if roi is None else np.count_nonzero(to_host(roi))),
     }
     if hasattr(result, "warnings"):
-        row |= {"confidence": result.confidence, "warnings": " ".join(result.warnings)}
+        row |= reading_of(result) | {"warnings": " ".join(result.warnings)}
     return {name: np.array([value]) for name, value in row.items()}
+
+
+def reading_of(result: Result) -> dict[str, Any]:
+    """Return the cells that say how an image was read, how surely, and how else it could be."""
+    return {
+        "foreground": result.settings.get("foreground"),
+        "objects": result.settings.get("objects"),
+        "confidence": result.confidence,
+        "alternatives": "; ".join(" ".join(hints.values()) for hints in result.alternatives),
+    }
 
 
 def channel_names(image: Image) -> Sequence[str | int]:

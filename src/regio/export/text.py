@@ -1,6 +1,7 @@
 """Keeping a file name plain text wherever it is shown."""
 
 import unicodedata
+from collections.abc import Mapping
 
 
 def printable(text: str) -> str:
@@ -15,3 +16,8 @@ def spreadsheet_text(text: str) -> str:
     """Return a CSV cell that a spreadsheet will not run as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def hint_options(hints: Mapping[str, str]) -> str:
+    """Return hints, such as one of a result's alternatives, as the command's options."""
+    return " ".join(f"--{name} {value}" for name, value in hints.items())

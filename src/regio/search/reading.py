@@ -46,6 +46,7 @@ class Reading(Search):
         tone: ``"value"``, or ``"density"`` for regions that differ in their histogram and not in their mean.
         trust: From 0, where the competition hardly moves the boundary, to 1, where it decides.
         least_contrast: In the image's own values. If the objects have less, the image counts as empty.
+        guessed: Which of ``"foreground"`` and ``"objects"`` regio chose. They add nothing to the confidence.
         usual: A `foreground` and a kind of `objects` that are taken if they are nearly the best.
     """
 
@@ -53,11 +54,13 @@ class Reading(Search):
     tone: str | None = None
     trust: float | None = None
     least_contrast: float | None = None
+    guessed: tuple[str, ...] = ()
     usual: tuple[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.zoom is not None and whole("zoom", self.zoom, 1).bit_count() != 1:
             raise InputError(f"`zoom` is {self.zoom!r}. Give a power of two.")
+        one_of("guessed", self.guessed, (), ("foreground",), ("objects",), ("foreground", "objects"))
         one_of("usual", self.usual, None, *((sign, kind) for sign in SIGNS for kind in KINDS))
         self._set(
             zoom=self.zoom and int(self.zoom),
@@ -77,7 +80,13 @@ class Reading(Search):
             KINDS.index(settings.objects) if settings.objects in KINDS else None,
         )
         usual = self.usual and Hint(SIGNS[self.usual[0]], KINDS.index(self.usual[1]))
-        question = Question(hint, self.zoom and self.zoom.bit_length() - 1, self.tone, usual)
+        told = Hint(
+            *(
+                None if name in self.guessed else value
+                for name, value in zip(("foreground", "objects"), hint, strict=True)
+            )
+        )
+        question = Question(hint, told, self.zoom and self.zoom.bit_length() - 1, self.tone, usual)
         textured = "texture" in settings.features
         image = problem.samples if textured else problem.image or problem.samples
         return survey.find(shipped_weights(survey.__name__), image, settings.features == "lab", question)

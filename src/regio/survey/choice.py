@@ -22,7 +22,7 @@ from .views import KINDS
 _SURE = 0.965  # an expected Dice that ends the survey
 _NOTHING = 0.6  # the chance of an empty image from which it is taken for one
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
-_USUAL = 0.3  # what a batch's usual reading is allowed to trail by
+_USUAL = 0.25  # what a batch's usual reading is allowed to trail by
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _SAME = 0.85  # the Dice between two masks that are one reading
 
@@ -32,12 +32,14 @@ class Question(NamedTuple):
 
     Attributes:
         hint: The sign and the kind of object.
+        told: As much of the hint as came from a person. Only that makes a reading surer.
         level: Of the pyramid.
         tone: ``"value"`` or ``"density"``.
         usual: A reading that wins if it is close to the best.
     """
 
     hint: Hint = Hint()
+    told: Hint = Hint()
     level: int | None = None
     tone: str | None = None
     usual: Hint | None = None
@@ -74,7 +76,7 @@ class Survey:
                 [[c.measures for c in zoom] for zoom in candidates],
                 (-1, len(SIGNS), len(KINDS), found[0].measures.size),
             )
-            (unhinted, scores), nothing = ranked(weights, measures, [Hint(), question.hint], level == 0)
+            (unhinted, scores), nothing = ranked(weights, measures, [Hint(), question.told], level == 0)
             reached = question.level is None or level <= question.level
             if reached and (unhinted * question.hint.allowed).max() > _SURE:
                 break
@@ -160,7 +162,12 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
         mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)
     ):
         return by_value
-    other = Survey.of(weights, mapped.image, False, Question(Hint(None, question.hint.kind), question.level))
+    other = Survey.of(
+        weights,
+        mapped.image,
+        False,
+        Question(*(hint._replace(sign=None) for hint in question[:2]), question.level),
+    )
     # If the means cannot see a large object at all, what the values show is only its grain.
     hidden = mapped.by_means < _HIDDEN and KINDS[other.best[0].kind] == "large"
     if wanted or (not other.is_empty and other.best[1] > max(DOUBTFUL, 0 if hidden else score)):

@@ -1,0 +1,59 @@
+"""One reading for a batch of like images."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .. import io
+from ..errors import InputError
+from ..export.text import hint_options
+from . import large
+from .jobs import Job, Request, read_options
+
+_SAMPLED = 9  # images, evenly spread over the batch
+_NAMED = 10  # images that the summary names
+
+
+def is_open(jobs: Sequence[Job]) -> bool:
+    """Return whether there are several jobs, and nothing in their settings says how to read them."""
+    given = {name for name, value in jobs[0].settings.segment.items() if value not in (None, "auto")}
+    prompts = given & {"box", "model", "search", "intensity_range"} or jobs[0].arrays.keys() & {
+        "seeds",
+        "init",
+    }
+    is_settled = prompts or any(jobs[0].settings.points.values()) or given >= {"foreground", "objects"}
+    return len(jobs) > 1 and not is_settled
+
+
+def with_usual_reading(jobs: Sequence[Job], request: Request) -> Mapping[str, Any]:
+    """Return the request's further arguments of `segment`, with the reading that suits its images best."""
+    from ..auto.batches import reading_scores
+    from ..search import Reading
+
+    totals: Counter[tuple[str, str]] = Counter()
+    for index in np.unique(np.linspace(0, len(jobs) - 1, _SAMPLED).round().astype(int)):
+        job = jobs[index]
+        with suppress(InputError, OSError):  # Its own turn will say why, or take it in blocks.
+            if not large.is_asked_for(job, request):
+                image = io.read(job.source, **read_options(job))
+                roi = io.read_mask(job.arrays["roi"], image) if "roi" in job.arrays else None
+                totals.update(
+                    reading_scores(image, roi, request.machine.get("workers"), job.settings.segment)
+                )
+    return {**request.machine, "search": Reading(usual=totals.most_common(1)[0][0] if totals else None)}
+
+
+def exceptions(readings: Mapping[str, Mapping[str, str]]) -> str | None:
+    """Return a sentence on the images, by title, that were not read as most were."""
+    options = {title: hint_options(reading) for title, reading in readings.items()}
+    if len(counts := Counter(options.values())) < 2:
+        return None
+    usual = counts.most_common(1)[0][0]
+    others = [f"{title} ({words})" for title, words in options.items() if words != usual]
+    more = f" and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
+    return f"Read differently: {', '.join(others[:_NAMED])}{more}. To read all as the rest, add {usual}."
