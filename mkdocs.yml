@@ -28,6 +28,7 @@ nav:
       - gallery/noise_and_scale.md
       - gallery/adaptivity.md
   - Reference:
+      - unprompted.md
       - prompts.md
       - files.md
       - outputs.md

@@ -62,8 +62,8 @@ def segment(
         init: A mask or membership to start from; the object is the region that grows from it. An
             earlier result also brings its box, roi and settings, where these arguments are left alone.
         roi: Voxels outside it, like NaN voxels, enter no statistic and are never object.
-        foreground: ``"bright"`` or ``"dark"``. With no prompt, auto is the region that holds less of
-            the border. With a prompt it is one more cue, which the prompt can outweigh.
+        foreground: ``"bright"`` or ``"dark"``, against the surroundings. With a prompt it is one more
+            cue, which the prompt can outweigh.
         objects: A hint: ``"thin"``, ``"small"`` or ``"large"``. With one of the first two, a box means
             all such things in it, and seeds mean those that they lie on.
         model: ``"auto"``, a `Gaussian` or a `Parzen`.

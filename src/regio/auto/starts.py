@@ -36,8 +36,11 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     least, fine = SPECKS, False
     if problem.previous is not None and problem.init is not None:  # it is where a search would lead
         settings = settings.filled(search=CoarseToFine())
-    # What a range rules out may lie on both sides of the object, and no one mean describes that.
-    settings = settings.filled(model=EVEN if settings.intensity_range is None else Parzen())
+    if settings.intensity_range is not None:
+        # What the range rules out may lie on both sides of the object, and no one mean describes that.
+        settings = settings.filled(model=Parzen())
+    if settings.model == AUTO:  # the caller has chosen only the search
+        settings = settings.filled(model=_Trials(problem, settings).by_means().stage.model)
     if settings.search == AUTO:
         trials = _Trials(problem, settings)
         best = trials.best_for(settings.model.resolved(problem.samples))
@@ -85,7 +88,7 @@ class _Trials:
         """Return whether a trial found an object that the overview resolves well."""
         return trial.stage.zoom == self.zoom and trial.solidity(8 if self.ndim < 3 else 3) > 0.6
 
-    def _by_means(self) -> Trial:
+    def by_means(self) -> Trial:
         """Return the better of the even and the shaded trial; the simpler, if they are close."""
         return (
             self.shaded()
@@ -99,7 +102,7 @@ class _Trials:
         by_density = isinstance(model, Parzen) or getattr(model, "variance", None) == "separate"
         prompted, best = self.problem.prompted, None
         if sizes or not (by_density and prompted):  # means are the surer start, where they differ
-            best = self._by_means() if sizes else self.even(Gaussian() if by_density else model)
+            best = self.by_means() if sizes else self.even(Gaussian() if by_density else model)
             best = best if self.is_large(best) else None
         if by_density and (prompted or best is None or best.score < CLEAR):
             wide = max(sizes[0], NARROWEST * self.zoom, self.size / 8) if sizes and prompted else None
