@@ -8,11 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from regio.fusion.grids import smoothed
 
-from ..examples import Example, between, noise, read, warp
+from ..examples import Example, between, noise, read, sliced, warp
 from .scenes import NEIGHBOURING, Scene, Target, generated, suits
 
 F = np.float32
-GENERATED = "generated"
+GENERATED, PHOTOGRAPHS, BRAINS = "generated", "photographs", "brains"
 THIN, SMALL, LARGE = (suits(kind) for kind in ("thin", "small", "large"))
 
 
@@ -38,9 +38,10 @@ class Kind(NamedTuple):
 
 # No call without a prompt is scored on these.
 COMMON = {
-    "photographs": Kind(("berkeley", "davis", "grabcut"), 3.5, 0, (0, 0, 1)),
+    PHOTOGRAPHS: Kind(("berkeley", "davis", "grabcut"), 3, 0, (0, 0, 1)),
+    BRAINS: Kind(("brats", "mni_tissues"), 1, 1, (0, NEIGHBOURING, 1)),
     "white cells": Kind(("white_cells",), 1.2, -1, (0, NEIGHBOURING, 1)),
-    "ultrasound": Kind(("busi",), 0.8, -1, (0, 0, 1), False),
+    "ultrasound": Kind(("busi",), 0.4, -1, (0, 0, 1), False),
     "white matter": Kind(("mni_wm",), 0.7, 1, (0, NEIGHBOURING, 1), False),
 }
 SCORED = {
@@ -55,12 +56,14 @@ SCORED = {
     "superalloy": Kind(("superalloy",), 3, -1, (0, 1, 0.6), False, (0.5, 0, 0.5)),
     "weave": Kind(("weave",), 0.7, 1, (0, NEIGHBOURING, 1), False, (0.5, 0.5, 0.5)),
 }
-_GENERATED_SHARE, _VOLUMES = 62, 0.11
+_GENERATED_SHARE, _VOLUMES = 62, 0.16
 
 
-def _example(folder):
+def _example(folder, name):
     image, spacing = read(folder, "image")
     truth, roi = (read(folder, stem)[0] for stem in ("truth", "roi"))
+    if name == BRAINS:  # the whole of it, which the roi outlines
+        truth, roi = 255 * (roi > 0), None
     truth = 255 * (read(folder, "labels")[0] > 0) if truth is None else truth
     values = image.reshape(-1, *image.shape[-3:]).astype(F)
     values = values / 255 if len(values) == 3 else (values - values.min()) / np.ptp(values)
@@ -72,7 +75,7 @@ def _seen_anew(example, rng, whole, most):
     """Return the values and (truth, roi) of a part of an image, turned, mirrored and at another scale."""
     shape, axes = np.array(example.truth.shape), example.axes
     widest = (380 * most if len(axes) == 2 else 60) * between(rng, 0.55, 1.2)
-    step = between(rng, 0.6, 1.7) if rng.random() < 0.75 else 1
+    step = between(rng, 0.48, 1.8) if rng.random() < 0.75 else 1
     sides = shape * between(rng, 0.85 if whole else 0.5, 1.1, 3)
     if whole:
         step = max(step, sides.max() / widest)
@@ -110,6 +113,17 @@ def _recoloured(values, rng):
     return values
 
 
+def _set_off(values, mask, rng):
+    """Return a photograph with its object on a ground that differs from it, as a specimen would be shown."""
+    own, rest = values[:, mask].mean(0), values[:, ~mask].mean(0)
+    if not rest.size or (abs(own.mean() - rest.mean()) > 1.5 * (own.std() + rest.std()) / 2):
+        return values
+    way = 1 if rng.random() > own.mean() else -1
+    colour = own.mean() + way * (own.std() * rng.uniform(1.3, 3) + 0.05) + rng.normal(0, 0.06, (3, 1, 1, 1))
+    ground = colour.astype(F) + (values - F(rest.mean())) * F(between(rng, 0.01, 0.35))
+    return (ground + smoothed(mask[None]) * (values - ground)).clip(0, 1)
+
+
 class Scenes:
     """Draws generated scenes, and real ones of the common kinds and of some scored ones."""
 
@@ -117,14 +131,14 @@ class Scenes:
         self.kinds = COMMON | {name: SCORED[name] for name in scored}
         self.examples = {
             name: [
-                _example(folder)
+                _example(folder, name)
                 for part in kind.sets
                 for folder in sorted((data / part).iterdir())
                 if folder.is_dir()
             ]
             for name, kind in self.kinds.items()
         }
-        self.textures = [e.values for name in ("photographs", "ultrasound") for e in self.examples[name]]
+        self.textures = [e.values for name in (PHOTOGRAPHS, "ultrasound") for e in self.examples[name]]
         shares = {name: kind.share for name, kind in self.kinds.items()} | {GENERATED: _GENERATED_SHARE}
         self.names, self.odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
 
@@ -145,13 +159,19 @@ class Scenes:
     def _real(self, name, rng, most):
         kind, examples = self.kinds[name], self.examples[name]
         example = examples[rng.integers(len(examples))]
+        if name == BRAINS:
+            example = sliced(example, rng).mapped(
+                lambda a: np.pad(a, [(0, 0)] * (a.ndim - 2) + [(12, 12)] * 2, "edge")
+            )
         whole = kind.kinds[2] == 1 and len(example.axes) == 2
         values, (marks, roi) = _seen_anew(example, rng, whole, most)
+        if name == PHOTOGRAPHS and (marks == 2).any():
+            values = _set_off(values, marks == 2, rng)
         targets = [Target(marks == 2, kind.sign, kind.kinds)]
         if kind.rest:
             targets.append(Target(marks == 1, -kind.sign, kind.rest))
         # A round field is as often given with no roi.
-        roi = None if example.roi is None or rng.random() < 0.2 else roi > 0
+        roi = None if example.roi is None or (name == "chase" and rng.random() < 0.2) else roi > 0
         scene = Scene(_recoloured(values, rng), tuple(targets), kind.obvious, marks < 3, roi)
         if example.roi is not None and roi is None:
             scene = replace(scene, scored=None)

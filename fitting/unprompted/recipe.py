@@ -27,7 +27,7 @@ def common(data):
 def finished(weights, data, without):
     """Return the weights to store, fitted without some kinds: first for the masks, then for their ranks."""
     kinds = [kind for kind in SCORED if kind not in without]
-    steps, scenes = (5_000, 3_000) if without else (26_000, 10_000)
+    steps, scenes = (5_000, 3_000) if without else (32_000, 10_000)
     return with_ranker(
         descend(weights, partial(Teacher, data, kinds), Phase(1, steps, (0.005, 0))), data, kinds, scenes
     )

@@ -74,8 +74,12 @@ class Painter(Shapes):
         self.textures = textures
         self.channels = 3 if rng.random() < (0.35 if self.axes == 2 else 0.05) else 1
         self.saturation = between(rng, 0.1, 1.2)
-        self.plain = rng.random() < 0.27  # two materials and noise, as in a phantom or in micro-CT
-        self.drawn = self.plain and rng.random() < 0.2  # and with neither noise nor shading
+        self.plain = rng.random() < (
+            0.27 if self.side > 60 or self.axes == 3 else 0.6
+        )  # two materials and noise, as in a phantom or in micro-CT
+        self.drawn = self.plain and rng.random() < (
+            0.22 if self.side > 60 else 0.4
+        )  # and with neither noise nor shading
         self.blur = rng.choice(4, p=[0.65, 0.25, 0.07, 0.03] if self.plain else [0.15, 0.45, 0.25, 0.15])
         self.values = np.zeros((self.channels, *shape), F)
 
@@ -187,6 +191,20 @@ class Painter(Shapes):
             )
             glow = np.clip(reach * F(1 / between(rng, 1, things.size + 1)), 0, 1)
             self.values += glow * self.tint() * F(rng.uniform(0.1, 0.5))
+        is_many = kind != "large" and np.mean(things.depth > 0) > 0.015
+        if is_many and self.chance(0.35):  # a glow, a shadow or a stain, which may far outweigh the things
+            patch = self.bodies() if rng.random() < 0.7 else self.foam()
+            edge = patch.size * between(rng, 0.2, 1.5) + 4 * things.size
+            self.values += (
+                (1 + np.tanh(patch.depth * F(2 / edge)))
+                * self.tint()
+                * F(rng.choice([-1, 1]) * between(rng, 0.3, 2.5))
+            )
+        if kind == "small" and self.chance(0.25):  # a third material, between the things and their ground
+            third = self.pores(things.size * between(rng, 0.6, 2.5), rng.uniform(-0.6, 1)).depth
+            grain = 1 + self.texture(between(rng, 1, 4)) * F(between(rng, 0.05, 0.5))
+            cover = np.clip(third + F(0.5), 0, 1) * np.clip(F(0.5) - things.depth, 0, 1)
+            self.values += cover * grain * self.tint(2) * F(rng.choice([1, 1, -1.5]) * rng.uniform(0.25, 0.6))
         for sign in (1, -1):
             if self.chance(0.36):
                 other = rng.choice([name for name in KINDS if name != kind or sign < 0])
@@ -195,17 +213,23 @@ class Painter(Shapes):
                 few = not strong and rng.random() < 0.6
                 if few and other != "large":  # hair over a lesion, or dust on a page
                     strength *= 2 if kind == "large" or other == "small" else 1.3
+                elif kind == "large" and not strong:
+                    strength *= 0.6
                 if other == "large" and sign > 0 and kind == "small":
                     strength = min(strength, 1)
                 mask = self.add(other, sign * strength, few)
-                rival |= strong
+                # Things that are all over an image are its subject, and not what they lie on.
+                rival |= strong and not (is_many and other == "large" and strength < 1.6)
                 if strength > 0.45:
                     found.append(Target(mask, sign, suits(other, 0)))
         return found, rival
 
     def things(self, kind):
         """Paint a scene around things of one kind, and return its targets and whether they are obvious."""
-        rng, things = self.rng, self.of_kind(kind)
+        rng, things = (
+            self.rng,
+            self.lone() if kind == "small" and self.rng.random() < 0.12 else self.of_kind(kind),
+        )
         self.ground(things.size, kind)
         others, rival = self.lesser(kind, things)
         (cover, level), tint = self.cover(things, kind), self.tint(rng.choice([1, 1, 1, 4]))
@@ -213,9 +237,12 @@ class Painter(Shapes):
         if kind == "large" and self.chance(0.22):  # one side is grainy, as cells are beside a wound
             self.values += self.carpet(cover if rng.random() < 0.35 else 1 - cover, things.size) * self.tint()
             faint = between(rng, 0.03, 1)
-        elif (
-            kind != "thin" and things.size > 5 and self.chance(0.07)
-        ):  # unstained, they show by their outline
+        elif kind == "large" and self.chance(0.2):  # an organ or a specimen, full of parts, on a bare ground
+            self.values *= cover + F(between(rng, 0.02, 0.3))
+            parts = self.of_kind(rng.choice(KINDS)).depth
+            level = level * np.exp(self.texture(things.size / 3).clip(-3, 3) * F(between(rng, 0.05, 0.3)))
+            level = level * (1 + np.clip(parts + F(0.5), 0, 1) * F(rng.uniform(-0.6, 0.8)))
+        elif kind != "thin" and things.size > 5 and self.chance(0.07):  # unstained, with only an outline
             outline = np.clip(1.2 - abs(things.depth * F(1 / between(rng, 1, 2.5)) - F(0.8)), 0, 1)
             self.values += (outline + cover * self.texture(2) * F(between(rng, 0.05, 0.4))) * level * tint
             level = level * F(rng.uniform(0, 0.3))
@@ -266,7 +293,7 @@ class Painter(Shapes):
             values = values + grain * F(amount)
         return values, sign
 
-    def spoiled(self, values):
+    def spoiled(self, values, is_empty):
         """Return the values with margins, captions, specks and hot pixels, what is scored, and a roi."""
         rng, scored, roi = self.rng, None, None
         low, high = np.quantile(values[0].ravel()[::23], [0.01, 0.99])
@@ -303,7 +330,7 @@ class Painter(Shapes):
         if covered.any():
             flat = extreme() + self.noise(between(rng, 1, 9)) * span * F(between(rng, 0.002, 0.06))
             values = values + covered * (flat - values)
-        if rng.random() < 0.05:
+        if rng.random() < 0.05 and not is_empty:
             at, radius = self.places(1, 0.45)[0], between(rng, 1.5, max(self.side / 30, 2))
             speck = self.stamped(at[None], at[None], np.array([radius]), np.zeros(1), radius).depth
             values, scored = values + np.clip(speck + F(0.5), 0, 1) * (extreme() - values), speck < -2
@@ -325,12 +352,12 @@ class Painter(Shapes):
 def generated(rng, volume, textures, most=1.0):
     """Return a scene. `textures` are (C, 1, Y, X) pictures, and `most` widens the range of sizes."""
     side = between(rng, 32, 62 * most**0.5) if volume else between(rng, 100, 420 * most)
-    side = side if rng.random() < 0.92 else between(rng, 16, 32 if volume else 100)
+    side = side if rng.random() < 0.9 else between(rng, 14, 32 if volume else 100)
     shape = [int(side * between(rng, 0.78, 1.28)) if volume or axis else 1 for axis in range(3)]
     if volume and rng.random() < 0.2:
         shape = [int(between(rng, 3, 16)), 2 * shape[1], 2 * shape[2]]
     painter = Painter(rng, tuple(shape), textures)
-    kind = [*KINDS, None][rng.choice(4, p=[0.33, 0.32, 0.28, 0.07])]
+    kind = [*KINDS, None][rng.choice(4, p=[0.32, 0.31, 0.3, 0.07])]
     if kind is None:
         targets, obvious, painter.drawn = [], True, False
         for _ in range(rng.integers(3)):  # haze
@@ -342,14 +369,14 @@ def generated(rng, volume, textures, most=1.0):
     values, sign = painter.recorded(kind)
     covered, scored, roi = np.zeros(shape, bool), None, None
     if not painter.drawn:
-        values, covered, scored, roi = painter.spoiled(values)
+        values, covered, scored, roi = painter.spoiled(values, kind is None)
     if scored is not None and targets and np.count_nonzero(targets[0].mask) < 5 * np.count_nonzero(~scored):
         obvious = False  # the speck is as much of a thing as any
     targets = tuple(t._replace(mask=t.mask & ~covered, sign=t.sign * sign) for t in targets)
     scene = Scene(
         painter.developed(values).astype(F),
         targets,
-        obvious and (kind is not None or scored is None),
+        obvious,
         scored,
         roi,
     )

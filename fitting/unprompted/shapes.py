@@ -85,7 +85,7 @@ class Shapes:
                 self.gaps: 0.7,
                 self.packed: 1.6,
             },
-            "large": {self.bodies: 6, self.band: 1, self.foam: 1.2},
+            "large": {self.bodies: 6, self.band: 1.6, self.foam: 1.2},
         }[kind]
         if kind == "thin" and self.axes == 2:
             styles |= {self.writing: 1.7, self.print: 1.1}
@@ -293,6 +293,12 @@ class Shapes:
             depth=things.depth + self.noise(size * 0.8) * things.radius * F(between(rng, 0.01, 0.25))
         )
 
+    def lone(self):
+        rng, size = self.rng, between(self.rng, 2, max(self.side / 25, 3.5))
+        centres = self.places(rng.choice([1, 1, 2, 4]), 0.48)
+        radii = size * between(rng, 0.8, 1.3, centres.shape)
+        return self.stamped(centres, centres, radii, rng.normal(size=len(radii)) / 2, size)
+
     def spots(self):
         rng, size = self.rng, between(self.rng, 1.2, 3.5)
         centres = self.scattered(size, between(rng, 0.001, 0.12))
@@ -332,7 +338,7 @@ class Shapes:
     def bodies(self):
         rng, count = self.rng, self.rng.choice([1, 2, 3, 5], p=[0.7, 0.13, 0.1, 0.07])
         size = self.side * between(rng, 0.11, 0.45) / count**0.35
-        centres = self.places(count, 0.16 if count == 1 and rng.random() < 0.8 else 0.4)
+        centres = self.places(count, 0.16 if count == 1 and rng.random() < 0.65 else 0.45)
         lobes = rng.integers(count, size=rng.integers(0, 5 * count))
         toward = rng.normal(size=(len(lobes), 3)) * self.flat
         toward *= (
@@ -343,7 +349,15 @@ class Shapes:
             np.concatenate([centres, centres[lobes] + toward]),
             rng.normal(size=count)[np.r_[:count, lobes]],
         )
-        things = self.stamped(centres, centres, size * radii, draws, size, rng.random() < 0.12, size / 2 + 3)
+        things = self.stamped(
+            centres,
+            centres,
+            size * radii,
+            draws,
+            size,
+            rng.random() < (0.4 if self.side < 60 else 0.12),
+            size / 2 + 3,
+        )
         if rng.random() < 0.15:  # limbs, stalks or processes
             limbs = [
                 self.walk(centres[0], self.heading(), size * rng.uniform(1.2, 2.2), 0.06)[0]

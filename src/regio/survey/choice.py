@@ -20,10 +20,10 @@ from .ranking import Hint, ranked
 from .views import KINDS
 
 _SURE = 0.965  # an expected Dice that ends the survey
-_NOTHING = 0.6  # the chance of an empty image from which it is taken for one
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
 _USUAL = 0.25  # what a batch's usual reading is allowed to trail by
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
+_CLOSE = 0.03  # in expected Dice
 _SAME = 0.85  # the Dice between two masks that are one reading
 
 
@@ -84,8 +84,8 @@ class Survey:
 
     @property
     def is_empty(self) -> bool:
-        """Whether the best reading is that nothing is there."""
-        return self.nothing > _NOTHING
+        """Whether nothing is the best reading. An empty mask's expected Dice is the chance of that."""
+        return bool(self.nothing > self.unhinted.max())
 
     def of_sign(self, sign: int) -> Survey:
         """Return the survey with only the readings of one sign left to choose from."""
@@ -156,7 +156,9 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
     by_value = Finding(part, inner.valid, marks, "value", survey, survey)
     (best, score), wanted = survey.best, question.tone == "density"
     settled = (
-        question.tone == "value" or question.hint.sign or (score > _SURE and KINDS[best.kind] == "large")
+        question.tone == "value"
+        or question.hint.sign
+        or (KINDS[best.kind] == "large" and abs(best.contrast) > 0.3 * best.tones.span and score > _SURE)
     )
     if (settled and not wanted) or not (
         mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)
@@ -169,7 +171,7 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
         Question(*(hint._replace(sign=None) for hint in question[:2]), question.level),
     )
     # If the means cannot see a large object at all, what the values show is only its grain.
-    hidden = mapped.by_means < _HIDDEN and KINDS[other.best[0].kind] == "large"
-    if wanted or (not other.is_empty and other.best[1] > max(DOUBTFUL, 0 if hidden else score)):
+    least = DOUBTFUL if mapped.by_means < _HIDDEN else max(DOUBTFUL, score - _CLOSE)
+    if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):
         return by_value._replace(tone="density", survey=other)
     return by_value

@@ -62,9 +62,12 @@ def by_density(image: Samples, projection: Projection, wanted: bool = False) -> 
     means -= means.mean(axis=1, keepdims=True)
     scatter = np.einsum("in,jn->ij", means, means)
     sizes, axes = np.linalg.eigh(scatter[:WAVES, :WAVES])
-    if not (wanted or sizes[-1] > _STANDS_OUT * max(scatter[0, 0], sizes[-2])):
-        return None
     mix = axes[:, -1] * np.sign(axes[np.abs(axes[:, -1]).argmax(), -1])
+    # The share of each one's variance that the means of blocks keep.
+    by_tone = scatter[-1, -1] / (tone[valid][::7].var() + 1e-30)
+    by_waves = sizes[-1] / (np.einsum("k,kn->n", mix, waves[:, valid][:, ::7]).var() + 1e-30)
+    if not (wanted or (by_waves > _STANDS_OUT * by_tone and sizes[-1] > _STANDS_OUT * sizes[-2])):
+        return None
     values = stored(pointwise(partial(_mixed, projection, levels, mix), image.values))
     return Mapped(
         replace(image, values=values),

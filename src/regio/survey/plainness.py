@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from ..compute import part_of, to_host
-from ..fusion.grids import at_positions
+from ..fusion.grids import at_positions, smoothed
 from ..image import Array
 from ..samples import Samples, bends
 from .candidates import Candidate
@@ -22,7 +23,7 @@ _UNLIKE, _LIKE = 0.45, 0.75
 def plainness(pyramid: Pyramid, candidate: Candidate) -> float:
     """Return from 0 to 1 how much the competition r deserves to be taken for the likelihood that it claims.
 
-    Blur, texture and correlated noise all leave more than white noise unexplained.
+    Texture, uneven objects and correlated noise all leave more than white noise unexplained.
     """
     shape, block, _ = pyramid[candidate.level]
     seen = scaled(candidate.view, pyramid.steps(candidate.level), shape)
@@ -41,30 +42,43 @@ def plainness(pyramid: Pyramid, candidate: Candidate) -> float:
     valid = np.ones(tone.shape, bool) if valid is None else to_host(valid)
     noise = float(np.median(bends(Samples(tone[None], valid), 4_000))) / 0.6745
 
-    tone, inside, valid = (
-        _patches(each, _PATCH[pyramid.ndim])
-        for each in (tone, at_positions(odds[None], positions)[0] > 0, valid)
-    )
-    counts = inside.sum(axis=1)
-    mixed = valid.all(axis=1) & (np.minimum(counts, inside.shape[1] - counts) >= 4)
+    inside, patches = at_positions(odds[None], positions)[0] > 0, partial(_patches, side=_PATCH[pyramid.ndim])
+    counts = patches(inside).sum(axis=1)
+    mixed = patches(valid).all(axis=1) & (np.minimum(counts, patches(inside).shape[1] - counts) >= 4)
     if not mixed.any():
         return 0.0
-    tone, inside = tone[mixed], inside[mixed]
-    for _ in range(3):  # the mask may be a voxel off, which is no fault of the model's
-        high, low = (
-            (tone * w).sum(axis=1, keepdims=True) / np.maximum(w.sum(axis=1, keepdims=True), 1)
-            for w in (inside, ~inside)
-        )
-        residual, apart = (
-            np.square(tone - np.where(inside, high, low)).mean(),
-            float(np.mean(abs(high - low))),
-        )
-        if apart < 4 * noise:
-            break
-        inside = abs(tone - high) < abs(tone - low)
-    floor = (0.02 * apart) ** 2 + 1e-12
+    covers = [inside[None].astype(np.float32)]
+    for _ in range(3):
+        covers.append(smoothed(covers[-1]))
+    covers.append(covers[2] * (1 - covers[2]))  # a mask that is a little too wide or narrow
+    ramps = [np.arange(n).reshape(-1, *[1] * (2 - axis)) + 0 * tone for axis, n in enumerate(tone.shape)]
+    terms = np.stack([patches(field)[mixed] for field in (*ramps, *(cover[0] for cover in covers))], axis=1)
+    residual, step = _residual(patches(tone)[mixed].astype(np.float64), terms.astype(np.float64))
+    floor = (0.03 * step) ** 2 + 1e-12
     whiteness = (noise**2 + floor) / (residual + floor)
     return float(np.clip((whiteness - _UNLIKE) / (_LIKE - _UNLIKE), 0, 1))
+
+
+def _residual(tones: Array, terms: Array) -> tuple[float, float]:
+    """Return what two levels on a slope leave unexplained in (patches, voxels) tones, and their step.
+
+    The (patches, terms, voxels) terms are three ramps, the mask, and blurred forms of that.
+    """
+    tones, terms = (rows - rows.mean(axis=-1, keepdims=True) for rows in (tones, terms))
+    gram = np.einsum("pin,pjn->pij", terms, terms) + 1e-3 * np.eye(terms.shape[1])
+    weights = np.linalg.solve(gram, np.einsum("pin,pn->pi", terms, tones)[..., None])
+    blurred = np.square(tones - (weights * terms).sum(axis=1)).mean() / (1 - terms.shape[1] / tones.shape[1])
+    # A sharp edge may lie a voxel off the mask's, which is no fault of the model's.
+    inside = terms[:, 3] > 0
+    for _ in range(3):
+        high, low = (
+            (tones * w).sum(axis=1, keepdims=True) / np.maximum(w.sum(axis=1, keepdims=True), 1)
+            for w in (inside, ~inside)
+        )
+        inside = abs(tones - high) < abs(tones - low)
+    sharp, step = np.square(tones - np.where(inside, high, low)).mean(), float(np.mean(abs(high - low)))
+    # Two levels would also fit noise, or anything else that is faint, better than they should.
+    return float(min(sharp, blurred) if step**2 > 36 * sharp else blurred), step
 
 
 def _patches(field: Array, side: int) -> Array:
