@@ -21,7 +21,7 @@ from .datasets import GENERATED, Scenes
 from .lessons import Known, dice
 
 F = np.float32
-_WIDTH, _BATCH, _STEPS, _RATE = 24, 48, 5000, 0.006
+_WIDTH, _BATCH, _STEPS, _RATE = 16, 48, 5000, 0.006
 _SCORED_VOXELS = 60_000
 _SHARPNESS = 3.0  # of the softened choice, whose expected Dice is raised beside the fit of each score
 

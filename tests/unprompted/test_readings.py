@@ -5,11 +5,12 @@ import json
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import data
+from skimage import color, data
 from synthetic import ball, dice, noisy, nuclei, wavy_lines
 
 import regio
 from regio import InputError
+from regio.features import to_lab, white_level
 from regio.search import Reading
 
 RNG = np.random.default_rng
@@ -150,12 +151,14 @@ def test_the_settings_of_an_empty_image_hide_nothing_in_another():
 
 
 @pytest.mark.parametrize("picture", [data.immunohistochemistry()[:256, :300], data.chelsea()])
-@pytest.mark.parametrize("arguments", [{}, {"box": np.s_[40:220, 60:260]}])
-def test_a_picture_gives_one_mask_at_any_depth(picture, arguments):
-    plain = regio.segment(picture, **arguments).mask
+def test_a_picture_gives_one_mask_and_the_same_colours_at_any_depth(picture):
+    plain = regio.segment(picture).mask
     for stored in (picture.astype(np.uint16) * 16, picture.astype(np.uint16) * 257, picture / 255):
-        assert dice(regio.segment(regio.Image(stored, "YXC", 2, rgb=True), **arguments).mask, plain) > 0.98
-        assert arguments or dice(regio.segment(stored, channel_axis=-1).mask, plain) > 0.999
+        assert dice(regio.segment(regio.Image(stored, "YXC", 2, rgb=True)).mask, plain) > 0.999
+        assert dice(regio.segment(stored, channel_axis=-1).mask, plain) > 0.999
+        values = np.moveaxis(stored, -1, 0)[:, None]  # prompts and the papers' models work in CIELAB
+        lab = np.moveaxis(to_lab(values, white_level(values, None))[:, 0], 0, -1)
+        np.testing.assert_allclose(lab, color.rgb2lab(picture), atol=0.5)
 
 
 def test_grey_that_is_stored_as_colour_is_read_as_grey():

@@ -82,15 +82,17 @@ def test_otsus_threshold_is_scikit_images():
 def test_cues_know_no_axis_and_no_direction(shape):
     image = ndimage.gaussian_filter(field(shape), 1.5)
 
+    original = pyramid_of(image)
+    tones = Census(original, 0).tones(1)
+
     def read(array):
-        pyramid = pyramid_of(array)
+        pyramid = Pyramid(Samples(array[None]), original.projection)
         return cues.read_cues(pyramid, 0, tuple(slice(0, n) for n in pyramid[1].shape), tones).fields
 
-    tones = Census(pyramid_of(image), 0).tones(1)
     order = (0, 2, 1) if shape[0] == 1 else (2, 0, 1)
     turned = read(np.ascontiguousarray(image.transpose(order)[:, ::-1]))
     expected = read(image).transpose(0, *np.add(order, 1))[:, :, ::-1]
-    np.testing.assert_allclose(turned, expected, atol=0.1)
+    np.testing.assert_allclose(turned, expected, atol=2e-3)
 
 
 def test_tiles_leave_no_seams(monkeypatch):

@@ -28,7 +28,7 @@ def doubts(final: Round, mask: Array, confidence: float, settings: Settings) -> 
         why = (
             f"nothing has the contrast of {least:g} that the settings ask for"
             if least
-            else "the image shows only noise, haze or uneven light"
+            else "no such objects stand out from noise, haze or uneven light"
         )
         found.append(f"The mask is empty: {why}. If an object is there, give a box or seeds.")
     elif not mask.any():

@@ -26,7 +26,7 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
         finding = _under_init(problem, finding)
     candidate = finding.survey.best[0]
     trust = search.trust
-    if search.is_empty(finding):  # nothing is learnt that would suit another image
+    if search.emptiness(finding):  # nothing is learnt that would suit another image
         search = replace(search, usual=None)
     else:
         by_value = finding.tone == "value"

@@ -32,6 +32,7 @@ SIGNS = {"bright": 1, "dark": -1}
 NATS = 4.0
 """The usual spread of the cost, against which the smoothness is weighed."""
 _SURE = np.float32(8)  # nats; more would only slow the solver where it has to cross them
+_OPPOSITE = 0.05  # of the range of tones: a contrast the wrong way that is more than chance
 _ALLOWANCE = 0.9  # nats for each unit of doubt. Dice gains from each voxel whose chance is over half of it.
 
 
@@ -91,22 +92,21 @@ class Reading(Search):
         image = problem.samples if textured else problem.image or problem.samples
         return survey.find(shipped_weights(survey.__name__), image, settings.features == "lab", question)
 
-    def is_empty(self, finding: Finding) -> bool:
-        """Return whether nothing is there, or nothing of the contrast that counts."""
-        return finding.survey.is_empty or (
-            bool(self.least_contrast) and contrast_of(finding) < (self.least_contrast or 0)
-        )
+    def emptiness(self, finding: Finding) -> float:
+        """Return 0 if the objects that were asked for are there, or else how sure it is that none are."""
+        found, (best, score) = finding.survey, finding.survey.best
+        if found.is_empty:
+            return found.nothing
+        if found.question.hint.sign and best.contrast < -_OPPOSITE * best.tones.span:
+            return 1 - score
+        least = self.least_contrast or 0
+        return 1 - contrast_of(finding) / (2 * least) if contrast_of(finding) < least else 0
 
     def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
         finding: Finding = problem.memo.get(self) or self.finding(problem, settings)
         xp, grid = namespace(problem.samples.values), whole_grid(problem.shape)
-        if self.is_empty(finding):
+        if sure := self.emptiness(finding):
             side = problem.samples.side(problem.pinned(xp.zeros(problem.shape, bool)))
-            sure = (
-                finding.survey.nothing
-                if finding.survey.is_empty
-                else 1 - contrast_of(finding) / (2 * (self.least_contrast or 1))
-            )
             final = Round(
                 side, (side > 0).astype(np.float32), 0.0, 0.0, 0.0, None, StopReason.NOTHING, grid, sure
             )

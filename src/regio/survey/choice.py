@@ -164,12 +164,8 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
         mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)
     ):
         return by_value
-    other = Survey.of(
-        weights,
-        mapped.image,
-        False,
-        Question(*(hint._replace(sign=None) for hint in question[:2]), question.level),
-    )
+    unsigned = Question(Hint(None, question.hint.kind), Hint(None, question.told.kind), question.level)
+    other = Survey.of(weights, mapped.image, False, unsigned)
     # If the means cannot see a large object at all, what the values show is only its grain.
     least = DOUBTFUL if mapped.by_means < _HIDDEN else max(DOUBTFUL, score - _CLOSE)
     if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):

@@ -150,8 +150,6 @@ class Mark(NamedTuple):
 
 def marks(glance: Glance) -> list[Mark]:
     """Return the few things that have the image's most extreme value throughout, and an edge with no blur."""
-    from scipy import ndimage
-
     image, found = glance.image, []
     if glance.drawn or np.isnan(glance.values).all():
         return []
@@ -162,6 +160,8 @@ def marks(glance: Glance) -> list[Mark]:
             or abs(extreme - glance.median) < 5 * glance.tolerance
         ):
             continue
+        from scipy import ndimage  # it takes longer to load than most images do to read
+
         groups = ndimage.label(ndimage.maximum_filter(same, [1 + 2 * (n // 50) for n in same.shape]))[0]
         sizes, boxes = np.bincount(groups[same])[1:], ndimage.find_objects(groups)
         hard = []
@@ -172,12 +172,8 @@ def marks(glance: Glance) -> list[Mark]:
                     slice(int(at[max(s.start - 1, 0)]), int(at[min(s.stop, len(at) - 1)]) + 1)
                     for at, s in ends
                 )
-                hard += (
-                    _mark(glance, box, extreme)
-                    if math.prod(s.stop - s.start for s in box)
-                    < min(0.2 * math.prod(image.shape), _MOST_READ)
-                    else []
-                )
+                if math.prod(s.stop - s.start for s in box) < min(0.2 * math.prod(image.shape), _MOST_READ):
+                    hard += _mark(glance, box, extreme)
         found += hard if len(hard) <= _MOST_MARKS else [mark for mark in hard if mark.is_bar][:1]
     return found
 
@@ -233,11 +229,8 @@ def despeckled(image: Samples) -> Samples:
     )
     middle = int(np.ravel_multi_index([run // 2 for run in runs], runs))
     limits = [_limits(np.delete(each, middle, 0), each[middle]) for each in patches]
-    ends = image.values.min(axis=(1, 2, 3)), image.values.max(axis=(1, 2, 3))
-    if all(
-        low < float(least) and float(most) < high
-        for (low, high, _), least, most in zip(limits, *ends, strict=True)
-    ):
+    lows, highs, _ = zip(*limits, strict=True)
+    if max(lows) < float(image.values.min()) and float(image.values.max()) < min(highs):
         return image
     values = by_boxes(
         image.values, image.values.shape, image.values.dtype, partial(_despeckled_in, image.values, limits)

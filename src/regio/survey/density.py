@@ -25,12 +25,17 @@ def rank_levels(sample: Array) -> Array:
     return np.quantile(sample, np.linspace(0, 1, 65)[1:-1]).astype(np.float32)
 
 
-def rank_waves(levels: Array, field: Array) -> Array:
-    """Return cosines of each voxel's rank. For any histogram they are uncorrelated and equally noisy."""
-    xp = namespace(field)
-    below, through = (xp.searchsorted(xp.asarray(levels), field, end) for end in ("left", "right"))
-    rank = (below + through).astype(np.float32)
-    return xp.stack([xp.cos((rank + 1) * np.float32(np.pi * k / 128)) for k in range(1, WAVES + 1)])
+def rank_waves(levels: Array, field: Array, mix: Array | None = None) -> Array:
+    """Return cosines of each voxel's rank, or one mixture of them.
+
+    For any histogram they are uncorrelated and equally noisy.
+    """
+    xp, table = namespace(field), np.cos(np.outer(np.arange(1, WAVES + 1), np.arange(1, 128)) * np.pi / 128)
+    ranks = xp.searchsorted(xp.asarray(levels), field, "left")
+    ranks += xp.searchsorted(xp.asarray(levels), field, "right")
+    return xp.asarray(table if mix is None else np.einsum("k,kn->n", mix, table)[None], np.float32).take(
+        ranks, 1
+    )
 
 
 class Mapped(NamedTuple):
@@ -76,5 +81,4 @@ def by_density(image: Samples, projection: Projection, wanted: bool = False) -> 
 
 
 def _mixed(projection: Projection, levels: Array, mix: Array, values: Array) -> Array:
-    waves = rank_waves(levels, projection.features(values, None)[0])
-    return (waves * namespace(waves).asarray(mix, np.float32)[:, None, None, None]).sum(axis=0, keepdims=True)
+    return rank_waves(levels, projection.features(values, None)[0], mix)
