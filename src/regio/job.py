@@ -155,7 +155,7 @@ class Job:
         settings = (
             replace(settings, smoothness=round_.smoothness) if callable(settings.smoothness) else settings
         )
-        if settings.foreground == AUTO:
+        if settings.foreground == AUTO and round_.part is None:  # an empty image has no polarity
             lighter = brightness(problem, mask, lab)
             settings = replace(settings, foreground="dark" if lighter < 0 else "bright")
 

@@ -59,7 +59,10 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
 
 def resolve_flat(problem: Problem, settings: Settings) -> Settings:
     """Return settings for an image on which no choice matters."""
+    if isinstance(settings.search, Reading):
+        settings = replace(settings, search=AUTO)
     return settings.filled(
+        foreground="bright",
         model=Gaussian(order=0),
         smoothness=1.0,
         edges=None,

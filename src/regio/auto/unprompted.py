@@ -8,7 +8,8 @@ from ..models import Gaussian, Parzen
 from ..problem import Problem
 from ..samples import cut, mean_within
 from ..search import Reading
-from ..search.reading import NATS, SIGNS, arguments_for, contrast_of, full_size_odds, tone_of
+from ..search.reading import SIGNS, arguments_for, contrast_of
+from ..search.refinement import NATS, full_size_odds, tone_of
 from ..settings import AUTO, Settings
 from ..smoothness import SOLID_NATS
 from ..survey import Finding, plainness
@@ -27,7 +28,7 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     candidate = finding.survey.best[0]
     trust = search.trust
     if search.emptiness(finding):  # nothing is learnt that would suit another image
-        search = replace(search, usual=None)
+        search = replace(search, trust=(trust := trust or 0.0), usual=None)
     else:
         by_value = finding.tone == "value"
         if trust is None:

@@ -50,6 +50,7 @@ class Survey:
     """The candidates for one tone, ranked. Arrays are (zooms, signs, kinds), from the coarsest zoom.
 
     Attributes:
+        weights: Those that made and ranked them.
         pyramid: Of the image less its clutter.
         candidates: For each zoom, as `proposals` yields them.
         unhinted: The Dice that is expected of each with no hint.
@@ -58,6 +59,7 @@ class Survey:
         question: What was asked.
     """
 
+    weights: Weights
     pyramid: Pyramid
     candidates: list[list[Candidate]]
     unhinted: Array
@@ -80,7 +82,7 @@ class Survey:
             reached = question.level is None or level <= question.level
             if reached and (unhinted * question.hint.allowed).max() > _SURE:
                 break
-        return cls(pyramid, candidates, unhinted, scores, nothing, question)
+        return cls(weights, pyramid, candidates, unhinted, scores, nothing, question)
 
     @property
     def is_empty(self) -> bool:
@@ -101,7 +103,7 @@ class Survey:
             worth = worth - 10 * abs(levels - self.question.level)
         # What is darker than its surroundings is not bright, whatever else it has to show.
         contrasts = np.reshape([[c.contrast for c in zoom] for zoom in self.candidates], scores.shape)
-        worth = (worth - 2 * (contrasts < 0) * (hint.sign is not None)).reshape(len(scores), -1)
+        worth = (worth - 2 * (contrasts < 0) * (self.question.told.sign is not None)).reshape(len(scores), -1)
         zooms = worth.argmax(axis=0)
         order = [n for n in np.argsort(-worth.max(axis=0), kind="stable") if hint.allowed.flat[n]]
         return [(self.candidates[zooms[n]][n], float(scores[zooms[n]].flat[n])) for n in order]

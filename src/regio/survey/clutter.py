@@ -83,7 +83,9 @@ def without_margins(image: Samples) -> tuple[Box, Glance]:
     for _ in range(2):
         if (inner := _within_margins(glance)) == whole_grid(glance.image.shape):
             break
-        part, glance = moved(inner, part), Glance(glance.image[inner])
+        if np.isnan((closer := Glance(glance.image[inner])).values).all():
+            break
+        part, glance = moved(inner, part), closer
     return part, glance
 
 

@@ -1,0 +1,115 @@
+"""From the best reading of an image to a mask at full size."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import survey
+from ..boxes import whole_grid
+from ..compute import LANES, kernel, lane, namespace, part_of, pointwise, stored, team, teams, to_host
+from ..image import Array
+from ..loop import Round, alternate, last
+from ..models.base import Fitted, compete
+from ..problem import Problem
+from ..result import StopReason
+from ..samples import Samples
+from ..survey import Candidate, Finding
+from .base import with_edges
+from .boundary import interpolated
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+
+NATS = 4.0
+"""The usual spread of the cost, against which the smoothness is weighed."""
+_SURE = np.float32(8)  # nats; more would only slow the solver where it has to cross them
+_ALLOWANCE = 0.9  # nats for each unit of doubt. Dice gains from each voxel whose chance is over half of it.
+
+
+def full_size_odds(finding: Finding, candidate: Candidate) -> Array:
+    """Return a reading's log-odds on the voxels within the image's margins."""
+    pyramid = finding.survey.pyramid
+    (shape, block, _), image = pyramid[candidate.level], pyramid.image
+    if candidate.view == whole_grid(pyramid[candidate.level + 1].shape):
+        odds = candidate.look.odds(candidate.kind)[whole_grid(shape)]
+    else:
+        odds = survey.dense_odds(
+            finding.survey.weights, pyramid, candidate.level, candidate.tones, (candidate.kind,)
+        )[0]
+    positions = [
+        ((np.arange(n) + 0.5) / k - 0.5).clip(0, m - 1)
+        for n, k, m in zip(image.shape, block, shape, strict=True)
+    ]
+    return interpolated(odds, positions, image.values)
+
+
+def tone_of(finding: Finding) -> Samples:
+    """Return the feature on which the regions compete: the tone, also where its density was read."""
+    image, projection = finding.by_value.pyramid.image, finding.by_value.pyramid.projection
+    first = replace(projection, matrix=projection.matrix[:1])
+    arrays = (image.values,) if image.valid is None else (image.values, image.valid)
+    return replace(image, values=stored(pointwise(partial(_tone, first), *arrays)), units=(projection.unit,))
+
+
+def _tone(projection: survey.Projection, values: Array, valid: Array | None = None) -> Array:
+    return projection.features(values, valid)[:1]
+
+
+def refined(problem: Problem, finding: Finding, trust: float, settings: Settings) -> Round:
+    """Minimise Mory eq. 9, with the model fitted once to the best reading, whose log-odds are the prior."""
+    (candidate, confidence), samples = finding.survey.best, tone_of(finding)
+    odds = full_size_odds(finding, candidate)
+    side = samples.side(problem.pinned(odds > 0))
+    if side.max() > 0 and (side == 0).any():
+        estimator = settings.model.resolved(samples).estimator(samples)
+        competition = compete(estimator, estimator.encode(samples), side)
+    else:
+        competition = namespace(odds).zeros(odds.shape, np.float32)
+    allowance = _ALLOWANCE * (1 - confidence) * (1 - trust)
+    cost = stored(pointwise(partial(_cost, trust, allowance), odds, competition))
+    for mark in finding.marks:  # a glint or a label on the object is no hole in it
+        near, on_object = part_of(cost, mark.box), mark.lies_on(to_host(part_of(side, mark.box)))
+        cost[mark.box] = namespace(near).where(
+            namespace(near).asarray(mark.covered), -_SURE if on_object else _SURE, near
+        )
+    del odds, competition, side
+    rounds = alternate(
+        with_edges(replace(problem, samples=replace(samples, valid=finding.field)), settings),
+        Fitted(cost),
+        settings.solver,
+        cost < 0 if problem.init is None else problem.init,
+        smoothness=lambda contest: NATS * settings.smoothness / contest.scale,
+        tol=1,  # the cost stays as it is, so only the solver has to settle
+        max_num_iter=settings.max_num_iter,
+    )
+    final = last(rounds)
+    membership = final.membership if finding.field is None else final.membership * finding.field
+    stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
+    return replace(final, membership=membership, stop=stop, contest=None)
+
+
+@kernel
+def _weigh(first: int, last: int, out: Array, odds: Array, competition: Array, terms: Array) -> None:
+    share, limit, linear, cubic, allowance = terms[0], terms[1], terms[2], terms[3], terms[4]
+    for row in range(first + team(), last, teams()):
+        for x in range(lane(), out.shape[1], LANES):
+            prior = odds[row, x] * (linear + cubic * odds[row, x] * odds[row, x]) + allowance
+            out[row, x] = min(
+                max(min(max(share * competition[row, x], -limit), limit) - prior, -_SURE), _SURE
+            )
+
+
+def _cost(trust: float, allowance: float, odds: Array, competition: Array) -> Array:
+    """Return r less the log-odds. The more r is trusted, the less they count, unless beyond doubt."""
+    xp = namespace(odds)
+    terms = xp.asarray(
+        [0.2 + 0.8 * trust, 0.7 + 5.3 * trust, 1 - 0.8 * trust, 0.012 * trust, allowance], np.float32
+    )
+    rows = [xp.ascontiguousarray(field).reshape(-1, field.shape[-1]) for field in (odds, competition)]
+    out = xp.empty(rows[0].shape, np.float32)
+    _weigh(len(out), out, *rows, terms)
+    return out.reshape(odds.shape)
