@@ -1,14 +1,11 @@
 """Boxes, strokes and clicks on the scoreboard, beside the peers: python -m benchmarks.prompts [PART ...]"""
 
-import argparse
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 import regio
-from fitting.__main__ import WORK
 from fitting.prompted import recipe
 
 from . import scoreboard
@@ -74,18 +71,5 @@ def large(options):
         row(case.name.split("-")[1], *found, *rival, f"{theirs / ours:.1f}x")
 
 
-def main():
-    parts = {"accuracy": accuracy, "speed": speed, "large": large}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13], help="of the boxes and strokes")
-    parser.add_argument("--work", type=Path, default=WORK, help="where `fit --without` left its weights")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"unknown part {min(unknown)!r}: use any of {', '.join(parts)}")
-    for part in options.parts or parts:
-        parts[part](options)
-
-
 if __name__ == "__main__":
-    main()
+    scoreboard.main(__doc__, accuracy, speed, large)

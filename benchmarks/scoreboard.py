@@ -1,11 +1,15 @@
 """The scoreboard beside the checkout, run with the shipped weights and with those of a fold."""
 
+import argparse
 import importlib
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
+
+from fitting.__main__ import WORK
 
 from .measuring import SHARED, table
 
@@ -87,3 +91,17 @@ def accuracy(jobs, seeds, recipe, work, user):
             *(f"**{value:.3f}**" for value in np.mean(means, axis=0)),
             *(("", "") if job == "clicks" else told),
         )
+
+
+def main(description, *functions):
+    """Run the parts of a benchmark that its command line names."""
+    parts = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13], help="of prompts and clutter")
+    parser.add_argument("--work", type=Path, default=WORK, help="where `fit --without` left its weights")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"unknown part {min(unknown)!r}: use any of {', '.join(parts)}")
+    for part in options.parts or parts:
+        parts[part](options)

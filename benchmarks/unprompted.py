@@ -1,15 +1,12 @@
 """No prompt, on the scoreboard and on phantoms: python -m benchmarks.unprompted [PART ...]"""
 
-import argparse
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from skimage import segmentation
 
 import regio
-from fitting.__main__ import WORK
 from fitting.unprompted import recipe
 
 from . import scoreboard
@@ -89,18 +86,5 @@ def speed(options):
         row(f"noisy, {size(shape)}", milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.0f}x")
 
 
-def main():
-    parts = {part.__name__: part for part in (accuracy, stability, phantoms, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13], help="of the clutter")
-    parser.add_argument("--work", type=Path, default=WORK, help="where `fit --without` left its weights")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"unknown part {min(unknown)!r}: use any of {', '.join(parts)}")
-    for part in options.parts or parts:
-        parts[part](options)
-
-
 if __name__ == "__main__":
-    main()
+    scoreboard.main(__doc__, accuracy, stability, phantoms, speed)

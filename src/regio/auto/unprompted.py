@@ -25,35 +25,25 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     finding = search.finding(problem, settings)
     if problem.init is not None and settings.foreground == AUTO and finding.tone == "value":
         finding = _under_init(problem, finding)
-    candidate = finding.survey.best[0]
-    trust = search.trust
+    candidate, by_value = finding.survey.best[0], finding.tone == "value"
     if search.emptiness(finding):  # nothing is learnt that would suit another image
-        search = replace(search, trust=(trust := trust or 0.0), usual=None)
+        search = replace(search, trust=search.trust or 0.0, usual=None)
     else:
-        by_value = finding.tone == "value"
+        hints, trust, least = arguments_for(candidate), search.trust, search.least_contrast
         if trust is None:
             trust = round(plainness(finding.survey.pyramid, candidate), 1) if by_value else 1.0
-        least = (
-            float(f"{_COUNTS * contrast_of(finding):.2g}")
-            if search.least_contrast is None
-            else search.least_contrast
-        )
-        hints = arguments_for(candidate)
+        if least is None:
+            least = float(f"{_COUNTS * contrast_of(finding):.2g}")
         guessed = tuple(name for name in hints if name in search.guessed or getattr(settings, name) == AUTO)
         search = Reading(2**candidate.level, finding.tone, trust, least, guessed)
-        settings = settings.filled(
-            objects=hints["objects"], foreground=hints["foreground"] if by_value else AUTO
-        )
+        settings = settings.filled(**hints) if by_value else settings.filled(objects=hints["objects"])
     problem.memo[search] = finding
-    window = max(_WINDOW * 2**candidate.level, _LEAST_WINDOW)
-    model = (
-        Gaussian(window, order=int(bool(trust)))
-        if finding.tone == "value"
-        else Parzen().resolved(tone_of(finding))
-    )
-    nats = _LEAST_NATS + (SOLID_NATS - _LEAST_NATS) * (trust or 0)
+    local = Gaussian(max(_WINDOW * 2**candidate.level, _LEAST_WINDOW), order=int(bool(search.trust)))
     return replace(settings, search=search).filled(
-        model=model, smoothness=round(nats / NATS, 3), edges=None, prior=None
+        model=local if by_value else Parzen().resolved(tone_of(finding)),
+        smoothness=round((_LEAST_NATS + (SOLID_NATS - _LEAST_NATS) * (search.trust or 0)) / NATS, 3),
+        edges=None,
+        prior=None,
     )
 
 

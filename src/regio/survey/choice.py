@@ -24,6 +24,7 @@ _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times
 _USUAL = 0.25  # what a batch's usual reading is allowed to trail by
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _CLOSE = 0.03  # in expected Dice
+_LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
 _SAME = 0.85  # the Dice between two masks that are one reading
 
 
@@ -150,24 +151,23 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
     asked = question if question.tone != "density" else Question()
     survey = Survey.of(weights, clutter.set_aside(inner, marks), rgb, asked)
     bars = [mark for mark in marks if mark.is_bar]
-    if len(bars) < len(marks) and (
-        survey.is_empty or survey.unhinted.max() < 0.4
-    ):  # the specks are all there is
+    is_all = survey.is_empty or survey.unhinted.max() < _LEFT  # whether the specks are all there is
+    if is_all and len(bars) < len(marks):
         survey, marks = Survey.of(weights, clutter.set_aside(inner, bars), rgb, asked), bars
+    return _or_by_density(Finding(part, inner.valid, marks, "value", survey, survey), question)
 
-    by_value = Finding(part, inner.valid, marks, "value", survey, survey)
-    (best, score), wanted = survey.best, question.tone == "density"
-    settled = (
-        question.tone == "value"
-        or question.hint.sign
-        or (KINDS[best.kind] == "large" and abs(best.contrast) > 0.3 * best.tones.span and score > _SURE)
-    )
-    if (settled and not wanted) or not (
-        mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)
-    ):
+
+def _or_by_density(by_value: Finding, question: Question) -> Finding:
+    """Return the finding by density, if that is asked for or shows a large object better."""
+    survey, wanted = by_value.survey, question.tone == "density"
+    best, score = survey.best
+    is_clear = KINDS[best.kind] == "large" and abs(best.contrast) > 0.3 * best.tones.span and score > _SURE
+    if not wanted and (question.tone or question.hint.sign or is_clear):
+        return by_value
+    if not (mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)):
         return by_value
     unsigned = Question(Hint(None, question.hint.kind), Hint(None, question.told.kind), question.level)
-    other = Survey.of(weights, mapped.image, False, unsigned)
+    other = Survey.of(survey.weights, mapped.image, False, unsigned)
     # If the means cannot see a large object at all, what the values show is only its grain.
     least = DOUBTFUL if mapped.by_means < _HIDDEN else max(DOUBTFUL, score - _CLOSE)
     if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):
