@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -10,10 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..compute import inline, namespace, streamable
+from ..errors import InputError
 from ..image import Array
 from ..recipes import Recipe
-from ..samples import Box, Samples
+from ..samples import IGNORED, Box, Samples
 from .grids import Grid, Part
+from .parameters import Parameters
 from .windows import Window
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -24,6 +27,12 @@ def shares(side: Any) -> Any:
     """Return a voxel's weight in the object and in the background. An ignored voxel has neither."""
     u = np.float32(side)
     return max(u, ZERO), (ONE - u) if u >= ZERO else ZERO
+
+
+def alone(labels: Array, count: int) -> Iterator[Array]:
+    """Yield each region of a label map, from 1, as an object beside which all else is ignored."""
+    for region in range(1, count + 1):
+        yield namespace(labels).where(labels == region, np.int8(1), np.int8(IGNORED))
 
 
 class Estimator(ABC):
@@ -67,6 +76,17 @@ class LocalEstimator(Estimator):
         voxels = tuple(slice(0, n) for n in samples.shape)
         return Part(voxels, self.grids(samples), partial(self.cell_sums, samples, side))
 
+    def whole_by_regions(self, samples: Samples, labels: Array, count: int, axis: int) -> Part:
+        """Return the same for a label map. Its sums have all regions along `axis`, in place of a pair."""
+
+        def sums(grid: Grid, box: Box) -> Array:
+            voxels = tuple(slice(s.start * c, s.stop * c) for s, c in zip(box, grid.cell, strict=True))
+            near, origin = samples[voxels], tuple(s.start for s in voxels)
+            pairs = (self.cell_sums(near, side, grid, box, origin) for side in alone(labels[voxels], count))
+            return namespace(labels).stack([pair.take(0, axis) for pair in pairs], axis)
+
+        return self.whole(samples, labels)._replace(sums=sums)
+
 
 class Fitted(Estimator):
     """A model that is not fitted again."""
@@ -102,3 +122,7 @@ class Model(Recipe, ABC):
     @abstractmethod
     def estimator(self, samples: Samples) -> Estimator:
         """Look at the image. The model must be resolved."""
+
+    def fit(self, samples: Samples, labels: Array, count: int) -> Parameters:
+        """Fit regions 1 to `count` of a label map, in which 0 enters no statistic. It must be resolved."""
+        raise InputError(f"{type(self).__name__} is a model of two regions. Use Gaussian or Parzen.")

@@ -14,11 +14,12 @@ from ..errors import InputError
 from ..image import Array
 from ..recipes import number, one_of
 from ..samples import Box, Samples, noise_levels
-from .base import ONE, Estimator, LocalEstimator, Model
+from .base import ONE, Estimator, LocalEstimator, Model, alone
 from .filters import blurred, interpolate, maximum_filter, neighbours
 from .grids import Grid, Part, Patch, coordinates, tiled, within
 from .lpa import fit_polynomial, intersect, window_moments
 from .moments import Nearby, cell_moments, mean_and_variance, nearby_moments, region_moments
+from .parameters import Parameters, everywhere, in_cells
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
@@ -88,6 +89,22 @@ class Gaussian(Model):
             return LocalGaussian(replace(self, window=1e9), samples)
         return _GlobalGaussian(self) if self.window is None else LocalGaussian(self, samples)
 
+    def fit(self, samples: Samples, labels: Array, count: int) -> Parameters:
+        if self.exact_gradient or self.lean or self.min_contrast is not None:
+            raise InputError(
+                "`exact_gradient`, `lean` and `min_contrast` weigh an object against its background. "
+                "Leave them out of a partition's model."
+            )
+        estimator = self.estimator(samples)
+        encoded = estimator.encode(samples)
+        totals = np.stack([region_moments(encoded.values, side)[:, 0] for side in alone(labels, count)], 1)
+        if isinstance(estimator, LocalGaussian):
+            patch = estimator.region_errors(encoded, labels, totals)
+        else:
+            errors = _errors(*_global_estimate(totals, self.variance == "shared"))
+            patch = everywhere(samples, errors)
+        return Parameters(patch, estimator.encode, paint, totals[0, :, 0] > 0)
+
 
 def _floored(variance: Array) -> Array:
     """Keep a flat region or channel, (..., C), from outweighing all else."""
@@ -107,6 +124,14 @@ def _coefficients(mean: Array, variance: Array) -> Array:
         return xp.concatenate([constant.sum(axis=0)[None], linear])
     constant += xp.log(variance[:, 0] / variance[:, 1]) / 2
     return xp.concatenate([constant.sum(axis=0)[None], linear, 0.5 / variance[:, 0] - 0.5 / variance[:, 1]])
+
+
+def _errors(mean: Array, variance: Array) -> Array:
+    """Return each region's own e as a quadratic in I: (K, 1 + 2 C, ...), from (C, K, ...)."""
+    xp = namespace(mean)
+    variance = xp.broadcast_to(variance, mean.shape)
+    constant = (mean * mean / variance + xp.log(variance)).sum(axis=0) / 2
+    return xp.concatenate([constant[None], -mean / variance, 0.5 / variance]).swapaxes(0, 1)
 
 
 @kernel
@@ -238,6 +263,37 @@ class LocalGaussian(LocalEstimator):
 
         self._tiled(part, use, not on_gpu(out))
 
+    def region_errors(self, samples: Samples, labels: Array, totals: Array) -> Patch:
+        """Return the `_errors` of any number of regions, on the finest cells."""
+        xp, channels, count = namespace(labels), self.channels, totals.shape[1]
+        part = self.whole_by_regions(samples, labels, count, axis=1)
+        overall, spread = (xp.asarray(a, np.float32) for a in _global_estimate(totals, self.shared))
+        pooled = np.float32(LEAST_VARIANCE)
+        if self.shared:  # about each region's mean in each cell, where shading cancels
+            cell = self.comparing_cell(samples)
+            within_cells = (
+                Nearby(nearby_moments(samples.values, side, cell)) for side in alone(labels, count)
+            )
+            pooled += np.average([each.variance for each in within_cells], weights=totals[0, :, 0])
+
+        def errors(patches: list[Patch]) -> Array:
+            fields = self._best(patches) if self.adaptive else patches[0].fields
+            support, mean = xp.maximum(fields[0], np.float32(1e-12)), fields[1 : 1 + channels]
+            share = support / support.sum(axis=0)
+            trust = xp.minimum(xp.minimum(share / ABSENT, support / (FEW / 4)), 1)
+            trust *= np.float32(1 - self.model.global_weight)
+            # An absent region has its global mean, under the shading of those that are there.
+            shading = (share * trust * (mean - overall)).sum(axis=1, keepdims=True)
+            mean = trust * mean + (1 - trust) * (overall + shading)
+            if self.shared:
+                return _errors(mean, xp.full((1, 1, 1, 1, 1), pooled, np.float32))
+            local = xp.maximum(fields[1 + channels : 1 + 2 * channels], np.float32(1e-2) * spread)
+            return _errors(mean, spread + xp.minimum(trust, support / FEW) * (local - spread))
+
+        patch, use = in_cells(part, (count, 1 + 2 * channels), xp, errors)
+        self._tiled(part, use, False)
+        return patch
+
     def scales(self, samples: Samples, side: Array) -> Array:
         """Return the window that ICI chooses at each voxel, within the voxel's own region."""
         xp = namespace(side)
@@ -306,11 +362,14 @@ class LocalGaussian(LocalEstimator):
         return intersect(map(interval, aligned))
 
     def _best(self, patches: list[Patch]) -> Array:
-        """Return both regions' fields at the scale chosen for the one that holds the cell."""
+        """Return the regions' fields at the scale chosen for the one that holds the cell."""
         assert self.adaptive is not None
         aligned = self._aligned(patches)
         xp, support = namespace(aligned[0].fields), aligned[0].fields[0]
-        chosen = xp.where(support[0] > support[1], *self._choose(aligned))
+        choices, most = self._choose(aligned), support.max(axis=0)
+        chosen = choices[0]
+        for region in range(1, len(support)):
+            chosen = xp.where(support[region] == most, choices[region], chosen)
         if self.adaptive.max_filter:
             chosen = maximum_filter(chosen)
         fields = aligned[self.least_index].fields.copy()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, Self
 
@@ -14,11 +15,12 @@ from ..image import Array
 from ..recipes import number, one_of, whole
 from ..samples import Box, Samples, draw
 from .alphabets import Alphabet, Lattice
-from .base import Estimator, LocalEstimator, Model
+from .base import Estimator, LocalEstimator, Model, alone
 from .codebook import Codebook
 from .filters import maximum_filter, mix
 from .grids import Grid, Part, Patch, tiled, within
 from .histograms import cell_histograms, centred, look_up, region_histograms, slice_tables
+from .parameters import Parameters, everywhere, in_cells
 from .windows import Adaptive, checked_window, in_voxels, sigmas
 
 SCALES = (8.0, 16.0, 32.0, 64.0)  # a density needs more voxels than a mean does
@@ -76,6 +78,13 @@ class Parzen(Model):
         """Look at the image. A `rough` estimator has bins as wide as the kernel, and cells as the window."""
         return (ParzenEstimator if self.window is None else _LocalParzen)(self, samples, rough)
 
+    def fit(self, samples: Samples, labels: Array, count: int) -> Parameters:
+        estimator = self.estimator(samples)
+        encoded = estimator.encode(samples)
+        totals = np.stack([estimator.totals(encoded, side)[0] for side in alone(labels, count)])
+        patch = estimator.region_errors(encoded, labels, _normalised(totals))
+        return Parameters(patch, estimator.encode, _paint, totals.any(axis=1))
+
     def covariance(self, channels: int) -> Array:
         """Return the kernel's covariance matrix M (Mory eq. 13)."""
         given = np.asarray(self.bandwidth, float)
@@ -85,6 +94,10 @@ class Parzen(Model):
                 "Give one number, or one per channel."
             )
         return given if given.ndim == 2 else np.eye(channels) * given**2
+
+
+def _paint(patch: Patch, codes: Array, voxels: Box, out: Array) -> None:
+    slice_tables(patch, codes[0], voxels, out)
 
 
 def _checked_bandwidth(bandwidth: Any) -> Any:
@@ -142,6 +155,17 @@ class ParzenEstimator(Estimator):
         ParzenEstimator.cost(self, samples, side, self.totals(samples, side), out)
         return out
 
+    def region_errors(self, samples: Samples, labels: Array, overall: Array) -> Patch:
+        """Return `_errors` on cells, given the global histograms of any number of regions."""
+        errors = self._errors(overall, self.alphabet.smooth(overall, self.variance))
+        return everywhere(samples, errors[..., None, None, None])
+
+    def _errors(self, histograms: Array, smooth: Array) -> Array:
+        """Return each region's own error for each code: -log p, or Mory eq. 4 over the peak of K * K."""
+        if self.model.loss == "log":
+            return -namespace(smooth).log(smooth + FLOOR)
+        return (histograms * smooth).sum(axis=1, keepdims=True) - 2 * smooth
+
     def _table(self, histograms: Array, smooth: Array) -> Array:
         """Return r for each code, from the histograms, (2, size, ...), and their blur, which is spent."""
         if self.model.loss == "log":
@@ -188,35 +212,51 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         return cell_histograms(samples.values[0], side, self.alphabet.size, grid, box, origin, leans)
 
     def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
-        xp, codes, size = namespace(out), samples.values[0], self.alphabet.size
+        xp, codes = namespace(out), samples.values[0]
         overall = xp.asarray(_normalised(totals), np.float32)[..., None, None, None]
-
-        def estimate(grid: Grid, keep: Box) -> Patch:
-            """Return the windowed histograms; for one window, as far out as the outer one looks."""
-            keep = keep if self.adaptive else grid.grown(keep)
-            box = grid.grown(keep)
-            return Patch(grid, keep, grid.blur(centred(part.sums(grid, box)), box, keep))
 
         def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box, counts, _ = patches[0]
             histograms = self._completed(self._best(patches) if self.adaptive else counts, overall)
             table = self._table(histograms, mix(histograms, 1, self.matrix))
-            if not self.adaptive:  # the outer window of eq. 17
+            if not self.adaptive:
                 keep = grid.cover(voxels)
-                outer = grid.widened(-1 / 12 - 1 / 6) if self.centred else grid
-                table = outer.blur(table, box, keep)
-                table /= outer.blur(xp.ones(counts.shape[2:], np.float32), box, keep)
-                box = keep
+                table, box = self._outer(table, grid, box, keep), keep
             slice_tables(Patch(grid, box, table, part.origin), codes, within(voxels, part.voxels), out)
 
-        tiled(
-            part,
-            (10 if self.centred or self.adaptive else 6) * size,
-            1 if self.adaptive else 2,
-            estimate,
-            use,
-            not on_gpu(out),
-        )
+        self._tiled(part, use, not on_gpu(out))
+
+    def region_errors(self, samples: Samples, labels: Array, overall: Array) -> Patch:
+        self.centred, xp = False, namespace(labels)  # `centred` sums come in pairs
+        part = self.whole_by_regions(samples, labels, len(overall), axis=0)
+        fallback = xp.asarray(overall, np.float32)[..., None, None, None]
+
+        def errors(patches: list[Patch]) -> Array:
+            grid, box, counts, _ = patches[0]
+            histograms = self._completed(self._best(patches) if self.adaptive else counts, fallback)
+            table = self._errors(histograms, mix(histograms, 1, self.matrix))
+            return table if self.adaptive else self._outer(table, grid, box, box)
+
+        patch, use = in_cells(part, overall.shape, xp, errors)
+        self._tiled(part, use, False)
+        return patch
+
+    def _tiled(self, part: Part, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
+        def estimate(grid: Grid, keep: Box) -> Patch:
+            """Return the windowed histograms; for one window, as far out as the outer one looks."""
+            keep = keep if self.adaptive else grid.grown(keep)
+            box = grid.grown(keep)
+            sums = part.sums(grid, box)
+            return Patch(grid, keep, grid.blur(centred(sums) if self.centred else sums, box, keep))
+
+        floats = (10 if self.centred or self.adaptive else 6) * self.alphabet.size
+        tiled(part, floats, 1 if self.adaptive else 2, estimate, use, threads)
+
+    def _outer(self, table: Array, grid: Grid, box: Box, keep: Box) -> Array:
+        """Return a table under the outer window of eq. 17."""
+        outer = grid.widened(-1 / 12 - 1 / 6) if self.centred else grid
+        ones = namespace(table).ones(table.shape[-3:], np.float32)
+        return outer.blur(table, box, keep) / outer.blur(ones, box, keep)
 
     def _completed(self, counts: Array, overall: Array) -> Array:
         """Turn windowed counts into histograms that sum to 1; an absent region takes its global one."""
@@ -224,10 +264,10 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         if self.centred:  # far from a region, moving its weight can overshoot
             xp.maximum(counts, 0, out=counts)
         total = xp.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
-        own = xp.minimum(total / (ABSENT * (total[0] + total[1])), 1) * (total > 1e-12)
+        own = xp.minimum(total / (ABSENT * total.sum(axis=0)), 1) * (total > 1e-12)
         own *= np.float32(1 - self.model.global_weight)
         counts *= own / total
-        for region in range(2):
+        for region in range(len(counts)):
             counts[region] += overall[region] * (1 - own[region])
         return counts
 

@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from ..settings import Settings
 
 SMOOTHNESS = 2.0
-"""The default. At that, a face of boundary that lies on no edge costs the nats of `_stiffness`."""
+"""The default. At that, a face of boundary that lies on no edge costs the nats of `stiffness`."""
 EDGES = Contrast(floor=0.1)
 _STIFFNESS = 4.0  # nats, where a cell is a voxel
 _BLUR = 1.5  # voxels
-_SURE = np.float32(6)  # nats; more would only slow the solver where it has to cross them
+SURE = np.float32(6)  # nats; more would only slow the solver where it has to cross them
 _MARGIN = 2  # cells around what was found, in which the boundary may yet move
 
 
@@ -63,8 +63,8 @@ def unsettled(problem: Problem, estimate: Estimate, part: Box) -> tuple[Problem,
     return near, stored(offset + slope * values[0]), trust
 
 
-def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settings: Settings) -> Round:
-    """Minimise Mory eq. 9 on a part of the grid, for the fused log-odds.
+def fused_cost(problem: Problem, estimate: Estimate, part: Box, model: Model) -> tuple[Problem, Array]:
+    """Return a part of the problem with the estimate's features, and the object's cost there, in nats.
 
     The model is fitted once, to their sign. Fitted again, it would only learn its own mistakes.
     """
@@ -79,8 +79,14 @@ def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settin
     # Drawn labels teach a doubt of r that a plain image does not deserve. So it counts once more, but
     # blurred, or it would punch a hole for every odd voxel.
     cost = trust * competition + blurred(competition[None], samples, _BLUR)[0] - odds
-    cost = stored(xp.clip(cost, -_SURE, _SURE))
-    nats = settings.smoothness / SMOOTHNESS * _stiffness(estimate, samples)
+    return near, stored(xp.clip(cost, -SURE, SURE))
+
+
+def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settings: Settings) -> Round:
+    """Minimise Mory eq. 9 on a part of the grid, for the `fused_cost`."""
+    near, cost = fused_cost(problem, estimate, part, model)
+    samples = near.samples
+    nats = settings.smoothness / SMOOTHNESS * stiffness(estimate, samples)
     edges = settings.edges.weights(samples) if isinstance(settings.edges, Edges) else near.edges
     final = last(
         alternate(
@@ -102,7 +108,7 @@ def _allowance(confidence: float) -> float:
     return min(math.log(2 / max(confidence, 1e-3) - 1), 1.0)
 
 
-def _stiffness(estimate: Estimate, samples: Samples) -> float:
+def stiffness(estimate: Estimate, samples: Samples) -> float:
     """Return the nats of a face of boundary. They grow with the cells, as the estimate's slopes flatten."""
     cell = estimate.preview.extent / estimate.preview.side
     return _STIFFNESS * math.sqrt(cell) / max(sum(n > 1 for n in samples.shape) - 1, 1)

@@ -3,5 +3,6 @@
 from .base import FIXED, Outcome, Solver, SolverState
 from .convex import PrimalDual, Split
 from .level_set import LevelSet
+from .potts import potts
 
-__all__ = ["FIXED", "LevelSet", "Outcome", "PrimalDual", "Solver", "SolverState", "Split"]
+__all__ = ["FIXED", "LevelSet", "Outcome", "PrimalDual", "Solver", "SolverState", "Split", "potts"]

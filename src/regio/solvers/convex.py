@@ -37,8 +37,8 @@ class _Convex(Solver):
     def rough(self) -> Solver:
         return replace(self, gap=max(self.gap, 0.01), max_steps=min(self.max_steps, 160))
 
-    def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> _State:
-        return _State(self, mask, spacing, edges)
+    def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> ConvexState:
+        return ConvexState(self, mask, spacing, edges)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ def tile_for(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (4, 4, stencil.TILE_X) if shape[0] > 1 else (1, 8, stencil.TILE_X)
 
 
-class _State:
+class ConvexState:
     """The primal and dual fields, and which tiles are awake."""
 
     def __init__(self, solver: _Convex, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> None:
@@ -98,10 +98,8 @@ class _State:
         # The odd margin keeps p's parts out of each other's cache sets.
         margin = (height * width if depth > 1 else width) + 80
         self.shape = xp.asarray([depth, height, width, margin], np.int64)
-        self.p = xp.zeros((3 if depth > 1 else 2) * (margin + mask.size), np.float32)
-        self.u, self.lead = xp.zeros(mask.size + 1, np.float32), xp.zeros(mask.size + 1, np.float32)
-        stencil.begin(depth * height, self.u, self.lead, xp.ascontiguousarray(mask).reshape(-1, width))
-        self.edges = self.u if edges is None else edges.ravel()  # unread, if there are none
+        self.u, self.lead, self.p = self._fields(mask, (3 if depth > 1 else 2) * (margin + mask.size))
+        self.edges = self.u.ravel() if edges is None else edges.ravel()  # unread, if there are none
 
         tile = tile_for(mask.shape)
         sides = [
@@ -110,7 +108,7 @@ class _State:
         self.tile_voxels = xp.asarray(math.prod(np.ix_(*sides)), np.float32)
         self.tile, self.energies = tile, xp.zeros(self.tile_voxels.shape, np.float32)
         self.runs = xp.empty(self.tile_voxels.shape, np.int64)
-        self.variant = {
+        self.variant: dict[str, object] = {
             "VOLUME": depth > 1,
             "WEIGHTED": edges is not None,
             "SPLIT": solver.splits,
@@ -119,6 +117,13 @@ class _State:
         }
         self.sweeps = 0.0
         """The work done so far, in steps over the whole grid."""
+
+    def _fields(self, mask: Array, dual_size: int) -> tuple[Array, Array, Array]:
+        """Return the membership, its extrapolation and the dual field, at the start."""
+        xp, rows = self.xp, self.xp.ascontiguousarray(mask).reshape(-1, mask.shape[2])
+        u, lead = xp.zeros(mask.size + 1, np.float32), xp.zeros(mask.size + 1, np.float32)
+        stencil.begin(len(rows), u, lead, rows)
+        return u, lead, xp.zeros(dual_size, np.float32)
 
     @property
     def membership(self) -> Array:
@@ -152,14 +157,14 @@ class _State:
         rates = np.ones(stencil.INNER + self.grid[2], np.float32)
         rates[: stencil.INNER], rates[-1] = (smoothness, tau, 1 / (tau * norm**2), *self.per), 0
         rates = xp.asarray(rates)
-        shared = (self.p, cost.ravel(), self.edges, runs, self.shape, rates)
+        shared = (self.p, cost.reshape(*self.u.shape[:-1], -1), self.edges, runs, self.shape, rates)
         advance = self._schedule((self.u, self.lead, *shared))
 
         allowed = self.tile_voxels * np.float32(self.solver.gap * smoothness)
         gaps, energies = xp.zeros_like(allowed), xp.zeros((2, *allowed.shape), np.float32)
         new_runs, tile_rows = xp.empty_like(runs), runs.shape[0] * runs.shape[1]
         measure = stencil.measure_tiles.given(**self.variant)
-        smooth = self.lead if self.solver.splits else self.u
+        smooth = self.lead if self.solver.splits or self.u.ndim > 1 else self.u  # Potts works in `lead`
 
         runs[...] = runs.shape[2]
         awake = 1.0

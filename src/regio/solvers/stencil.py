@@ -207,19 +207,51 @@ def stirred_row(runs: Array, z: int, y: int) -> Any:
     return False
 
 
-@kernel
-def measure_tiles(
-    first: int, last: int, u: Array, smooth: Array, p: Array, cost: Array, edges: Array,
-    runs: Array, shape: Array, rates: Array, gaps: Array, energies: Array,
-) -> None:  # fmt: skip
-    """Add up the duality gap and the energy of each tile that is stirred.
+@inline
+def boundary_terms(
+    smooth: Array, p: Array, edges: Array, shape: Array, rates: Array, z: int, y: int, i: int
+) -> Any:
+    """Return ``weight |grad smooth|``, ``p . grad smooth`` and ``div p`` at the voxel `i` of a row."""
+    margin, part, width, plane = layout(shape)
+    start, _end, down, deep = offsets(shape, z, y)
+    inner, j = rates[np.uint64(i - start + INNER)], i + margin
+    dx, dy, dz = gradient(smooth, i, down, deep, rates[3] * inner, rates[4], rates[5])
+    area = rates[0] * np.sqrt(dx * dx + dy * dy + dz * dz)
+    if WEIGHTED:
+        area *= edges[np.uint64(i)]
+    flux = p[np.uint64(j)] * dx + p[np.uint64(j + part)] * dy
+    if VOLUME:
+        flux += p[np.uint64(j + 2 * part)] * dz
+    return area, flux, divergence(p, j, part, width, plane, rates[3], rates[4], rates[5])
+
+
+@inline
+def add_gap(
+    gap: float, energy: float, u: Array, smooth: Array, p: Array, cost: Array, edges: Array,
+    shape: Array, rates: Array, z: int, y: int, tile: int,
+) -> Any:  # fmt: skip
+    """Return the gap and the energy with those of one row of a tile.
 
     With g = cost - div p, the gap is the sum over voxels of two terms that are never negative:
     ``weight |grad smooth| - p . grad smooth`` and ``u g - min(g, 0)``. It bounds how far the energy
     lies above its minimum. `smooth` is u itself, or the split solver's second variable.
     """
-    margin, part, width, plane = layout(shape)
-    smoothness, per_x, per_y, per_z = rates[0], rates[3], rates[4], rates[5]
+    start, end, _down, _deep = offsets(shape, z, y)
+    for i in range(start + tile * TILE_X + lane(), min(start + (tile + 1) * TILE_X, end), LANES):
+        area, flux, div = boundary_terms(smooth, p, edges, shape, rates, z, y, i)
+        here, r = u[np.uint64(i)], cost[np.uint64(i)]
+        g = r - div
+        gap += area - flux + g * (here if g > ZERO else here - ONE)
+        energy += area + (here * r if max(r, -r) < PINNED else ZERO)
+    return gap, energy
+
+
+@kernel
+def measure_tiles(
+    first: int, last: int, u: Array, smooth: Array, p: Array, cost: Array, edges: Array,
+    runs: Array, shape: Array, rates: Array, gaps: Array, energies: Array,
+) -> None:  # fmt: skip
+    """Add up the duality gap and the energy of each tile that is stirred."""
     for item in range(first + team(), last, teams()):
         tz, ty = item // runs.shape[1], item % runs.shape[1]
         if not stirred_row(runs, tz, ty):
@@ -234,21 +266,7 @@ def measure_tiles(
                 for k in range(line, line + together):
                     z, y = tz * TILE_Z + k // TILE_Y, ty * TILE_Y + k % TILE_Y
                     if z < shape[0] and y < shape[1]:
-                        start, end, down, deep = offsets(shape, z, y)
-                        begin = start + tx * TILE_X
-                        for i in range(begin + lane(), min(begin + TILE_X, end), LANES):
-                            inner, j = rates[np.uint64(i - start + INNER)], i + margin
-                            dx, dy, dz = gradient(smooth, i, down, deep, per_x * inner, per_y, per_z)
-                            area = smoothness * np.sqrt(dx * dx + dy * dy + dz * dz)
-                            if WEIGHTED:
-                                area *= edges[np.uint64(i)]
-                            flux = p[np.uint64(j)] * dx + p[np.uint64(j + part)] * dy
-                            if VOLUME:
-                                flux += p[np.uint64(j + 2 * part)] * dz
-                            here, r = u[np.uint64(i)], cost[np.uint64(i)]
-                            g = r - divergence(p, j, part, width, plane, per_x, per_y, per_z)
-                            gap += area - flux + g * (here if g > ZERO else here - ONE)
-                            energy += area + (here * r if max(r, -r) < PINNED else ZERO)
+                        gap, energy = add_gap(gap, energy, u, smooth, p, cost, edges, shape, rates, z, y, tx)
                 accumulate(gaps, (tz, ty, tx), gap)
                 accumulate(energies, (1, tz, ty, tx), energy)
 

@@ -1,0 +1,113 @@
+"""From K costs to a label map, block by block, so that memory does not grow with voxels x regions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..boxes import grown, moved
+from ..compute import by_boxes, namespace, on_gpu, part_of, share_out
+from ..compute.streaming import Streamed
+from ..image import Array
+from ..loop import free_at_the_roi
+from ..samples import Box, Samples
+from ..solvers import FIXED, PrimalDual, potts
+
+HALO = 8  # voxels of the finest axis: as far as a block's filters and its boundaries feel the rest
+_ENTRIES, _ENTRIES_ON_GPU = 2**23, 2**26  # voxels x regions in a block, at about 30 bytes each
+_ENTRIES_IN_CHUNKS = 2**21
+
+
+class Terms(NamedTuple):
+    """The energy in a box.
+
+    Attributes:
+        cost: (k, Z, Y, X) float32, in nats, for the regions that `Costs.regions` names. It is spent.
+        edges: The weight of the boundary, or None for 1.
+    """
+
+    cost: Array
+    edges: Array | None = None
+
+
+class Costs(NamedTuple):
+    """K cost fields, which are only ever made in parts.
+
+    Attributes:
+        regions: Returns the numbers, from 1 to 255, of those that may lie in a box.
+        terms: Returns their energy in a box.
+    """
+
+    regions: Callable[[Box], list[int]]
+    terms: Callable[[Box], Terms]
+
+    @classmethod
+    def of_all(cls, count: int, terms: Callable[[Box], Terms]) -> Costs:
+        """Return the costs of regions that may each lie anywhere."""
+        return cls(lambda _: list(range(1, count + 1)), terms)
+
+
+Labels: TypeAlias = Array
+
+
+def label_map(
+    costs: Costs, samples: Samples, smoothness: float, solver: PrimalDual, pins: Array | None = None
+) -> Labels:
+    """Return the uint8 label map of least Potts energy, which is 0 where the samples are not valid.
+
+    Args:
+        costs: The regions' costs.
+        samples: Their grid, in memory, on a GPU or in chunks.
+        smoothness: The cost of a face of boundary.
+        solver: Says when to stop.
+        pins: A region's number where a voxel must have it, and 0 elsewhere.
+    """
+    chunked = isinstance(samples.values, Streamed)
+    xp = np if chunked else namespace(samples.values)
+    most = _ENTRIES_IN_CHUNKS if chunked else _ENTRIES if xp is np else _ENTRIES_ON_GPU
+
+    def solve(block: Box) -> Array:
+        box = grown(block, [HALO] * 3, samples)
+        regions, valid = costs.regions(box), part_of(samples.valid, box)
+        if len(regions) == 1 or (valid is not None and not valid.any()):
+            labels = xp.full([s.stop - s.start for s in box], regions[0], np.uint8)
+        else:
+            cost, edges = costs.terms(box)
+            if pins is not None and (pinned := part_of(pins, box)).any():
+                at = xp.nonzero(pinned)
+                cost[(slice(None), *at)] = (xp.asarray(regions)[:, None] != pinned[at]) * FIXED
+            if valid is not None:
+                cost *= valid
+            labels = potts(cost, smoothness, solver, samples.spacing, free_at_the_roi(edges, valid))[0]
+            labels = labels + np.uint8(1) if regions[-1] == len(regions) else xp.asarray(regions, np.uint8)[labels]
+        return (labels if valid is None else labels * valid)[moved(block, box, -1)]
+
+    def make(whole: Box) -> Array:
+        out = xp.empty([s.stop - s.start for s in whole], np.uint8)
+        blocks = list(_blocks(whole, costs, samples, most))
+
+        def fill(first: int, last: int) -> None:
+            for block in blocks[first:last]:
+                out[moved(block, whole, -1)] = solve(block)
+
+        share_out(fill, len(blocks), len(blocks), at_once=1 if chunked or on_gpu(out) else 8)
+        return out
+
+    return by_boxes(samples.values, samples.shape, np.uint8, make)
+
+
+def _blocks(box: Box, costs: Costs, samples: Samples, most: int) -> Iterator[Box]:
+    """Halve a box until each part is small enough for the regions that may lie in it."""
+    padded = grown(box, [HALO] * 3, samples)
+    count = len(costs.regions(padded))
+    lengths = [(s.stop - s.start - 1) * side for s, side in zip(box, samples.spacing, strict=True)]
+    if count == 1 or count * math.prod(s.stop - s.start for s in padded) <= most or max(lengths) < 2 * HALO:
+        yield box
+        return
+    axis = int(np.argmax(lengths))
+    middle = (box[axis].start + box[axis].stop) // 2
+    for half in (slice(box[axis].start, middle), slice(middle, box[axis].stop)):
+        yield from _blocks((*box[:axis], half, *box[axis + 1 :]), costs, samples, most)

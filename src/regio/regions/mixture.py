@@ -1,0 +1,163 @@
+"""The levels of K phases: a Gaussian mixture with one variance, fitted to a histogram from many starts."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compute import host_kernel, inline
+from ..image import Array
+from ..models.codebook import Codebook
+
+_BINS = 96
+_STARTS, _FIRST_STEPS, _LAST_STEPS = 6, 6, 25
+TEMPER = 1.0
+VALLEY=0.8
+BW=0.5
+LT=1.0
+FREE=0
+LP=1.0
+
+
+class Mixture(NamedTuple):
+    """The phases' (K, C) means and their shares, the variance about them, and the mean -log likelihood."""
+
+    means: Array
+    shares: Array
+    variance: float
+    misfit: float
+
+    def nearest(self, points: Array) -> Array:
+        """Return the phase, from 0, whose mean lies nearest to each of (C, n) points."""
+        return ((self.means**2).sum(axis=1) - 2 * points.T @ self.means.T).argmin(axis=1)
+
+
+def histogram(points: Array, weights: Array, count: int) -> tuple[Array, Array, float]:
+    """Return the (n, C) centres and the shares of bins, or of a codebook, and the variance within them."""
+    size = max(_BINS, 2 * count)
+    if len(points) == 1:
+        codes = ((points[0] - points.min()) * (size / (np.ptp(points) or 1))).astype(np.intp)
+    else:
+        book = Codebook(points[:, :: max(points.shape[1] // (32 * size), 1)], np.eye(len(points)), size)
+        codes = book.encode(np.ascontiguousarray(points[:, None], np.float32)).ravel().astype(np.intp)
+    mass = np.bincount(codes, weights)
+    centres = np.stack([np.bincount(codes, weights * row) for row in points]) / np.maximum(mass, 1e-300)
+    within = float(((points - centres[:, codes]) ** 2 @ weights).mean() / mass.sum())
+    return np.ascontiguousarray(centres.T[mass > 0]), mass[mass > 0] / mass.sum(), within
+
+
+@inline
+def _squared_distance(a: Array, b: Array) -> float:
+    total = 0.0
+    for c in range(len(a)):
+        total += (a[c] - b[c]) ** 2
+    return total
+
+
+@host_kernel
+def _maximise(
+    points: Array, mass: Array, means: Array, shares: Array, variance: float, within: float, steps: int
+) -> tuple[float, float]:
+    """Take steps of expectation-maximisation on `means` and `shares`. Return the variance and the misfit."""
+    count, channels = means.shape
+    squares, odds, misfit = np.empty(count), np.empty(count), 0.0
+    for _ in range(steps):
+        sums, totals, spread, misfit = np.zeros((count, channels)), np.zeros(count), 0.0, 0.0
+        for i in range(len(points)):
+            least, total = 1e300, 0.0
+            for k in range(count):
+                squares[k] = _squared_distance(points[i], means[k])
+                least = min(least, squares[k])
+            for k in range(count):
+                excess = (squares[k] - least) / (2 * variance)
+                odds[k] = shares[k] * math.exp(-excess) if excess < 20 else 0.0
+                total += odds[k]
+            misfit += mass[i] * ((least + channels * within) / (2 * variance) - math.log(total))
+            for k in range(count):
+                weight = mass[i] * odds[k] / total
+                totals[k] += weight
+                spread += weight * squares[k]
+                for c in range(channels):
+                    sums[k, c] += weight * points[i, c]
+        misfit += channels * math.log(variance) / 2
+        variance = spread / channels + within
+        for k in range(count):
+            shares[k] = max(totals[k], 1e-9)
+            for c in range(channels):
+                means[k, c] = sums[k, c] / totals[k] if totals[k] > 1e-12 else means[k, c]
+    return variance, misfit
+
+
+def fit_mixture(points: Array, weights: Array, count: int, least: float, start: Mixture | None = None) -> Mixture:
+    """Return the likeliest mixture for weighted (C, n) points, with a variance of at least `least`.
+
+    Least squares, as in k-means or Otsu's method, would rather halve a large phase than find a rare one.
+    The likelihood gains nothing from that. Phases are added one by one where points fit worst, and then
+    each is tried elsewhere.
+    """
+    centres, mass, within = histogram(points, weights, count)
+    mass = mass**TEMPER / (mass**TEMPER).sum()
+
+    def settled(means: Array, shares: Array, variance: float, steps: int) -> Mixture:
+        means, shares = means.copy(), shares / shares.sum()
+        return Mixture(means, shares, *_maximise(centres, mass, means, shares, variance, within + least, steps))
+
+    def with_another(means: Array, shares: Array) -> Mixture:
+        squares, tried = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1), []
+        left = squares.copy()
+        for _ in range(_STARTS if count <= 12 else 1):
+            at = centres[(np.sqrt(mass) * left).argmax()]
+            away = ((centres - at) ** 2).sum(axis=1)
+            left = np.minimum(left, away)
+            variance = mass @ np.minimum(squares, away) / len(points) + within + least
+            share = mass[away < squares].sum() + 1e-6
+            tried.append(settled(np.vstack([means, at]), np.append(shares, share), variance, _FIRST_STEPS))
+        return settled(*min(tried, key=lambda each: each.misfit)[:3], _LAST_STEPS)
+
+    if start is not None:
+        return settled(*start[:3], _LAST_STEPS)
+    best = settled((mass @ centres)[None], np.ones(1), 1.0, 2)
+    while len(best.means) < count:
+        best = with_another(best.means, best.shares)
+    for k in range(count if count <= 12 else 0):
+        other = with_another(np.delete(best.means, k, axis=0), np.delete(best.shares, k))
+        best = other if other.misfit < best.misfit - 1e-4 else best
+    return best
+
+
+def modes(points: Array, weights: Array, mixture: Mixture) -> Array:
+    """Return those of a mixture's means that a valley in the density parts from every denser one."""
+    centres, mass, within = histogram(points, weights, len(mixture.means))
+    width = max(BW**2 * mixture.variance, 4 * within)
+
+    def kernels(at: Array, width: float) -> Array:
+        squares = (at**2).sum(axis=-1)[..., None] - 2 * at @ centres.T + (centres**2).sum(axis=1)
+        return mass * np.exp(-squares / (2 * width)) + 1e-300
+
+    means = mixture.means
+    for _ in range(3):  # mean shift
+        near = kernels(means, max(mixture.variance, width))
+        means = near @ centres / near.sum(axis=1, keepdims=True)
+    heights, kept = kernels(means, width).sum(axis=1), []
+    for k in np.argsort(-heights):
+        ways = means[k] + np.linspace(0, 1, 12)[:, None, None] * (means[kept] - means[k])
+        if (kernels(ways, width).sum(axis=2).min(axis=0) < VALLEY * heights[k]).all():
+            kept.append(k)
+    return means[kept]
+
+
+def completed(points: Array, fixed: Array, count: int, weights) -> Array:
+    """Return `count` levels: the fixed ones, and those that then leave the least sum of squares."""
+    centres, mass, _ = histogram(points, weights, count)
+    mass = mass**LT
+    between, means = ((centres[:, None] - centres) ** 2).sum(axis=2), fixed
+    while len(means) < count:
+        least = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1)
+        means = np.vstack([means, centres[(np.minimum(between, least) ** LP @ mass).argmin()]])
+        for _ in range(8):  # Lloyd's steps
+            own = mass * (((centres[:, None] - means) ** 2).sum(axis=2).argmin(axis=1) == np.c_[: len(means)])
+            free = (np.arange(len(means)) >= len(fixed)*(1-FREE)) & own.any(axis=1)
+            means[free] = own[free] @ centres / own[free].sum(axis=1, keepdims=True)
+    return means
