@@ -5,6 +5,7 @@ from . import report as report
 from . import search as search
 from .api import competition as competition
 from .api import iterate as iterate
+from .api import partition as partition
 from .api import segment as segment
 from .api import select_scales as select_scales
 from .errors import InputError as InputError
@@ -16,6 +17,7 @@ from .io import write as write
 from .models import Adaptive as Adaptive
 from .models import Gaussian as Gaussian
 from .models import Parzen as Parzen
+from .result import Partition as Partition
 from .result import Result as Result
 from .result import Step as Step
 from .result import StopReason as StopReason

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,9 @@ from .job import Job, placed
 from .models import Adaptive, Gaussian, Model
 from .models.gaussian import LocalGaussian
 from .recipes import one_of, whole
-from .result import Result, Step
+from .regions.job import PartitionJob
+from .regions.settings import PartitionSettings
+from .result import Partition, Result, Step
 from .samples import IGNORED, Samples
 from .settings import AUTO, Settings, is_array
 
@@ -102,14 +104,91 @@ def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
     defaults = dict(segment.__kwdefaults__ or {})
     if unknown := arguments.keys() - defaults:
         raise TypeError(f"iterate() got an unexpected keyword argument {min(unknown)!r}")
-    given = {
+    given = _given(arguments, defaults)
+    previous = given["init"] if isinstance(given.get("init"), Result) else None
+    if previous is not None:
+        given = {**previous.settings, "search": AUTO, "roi": previous.roi, **given, "init": previous.mask}
+    return _started(image, given, previous, Settings)
+
+
+def partition(
+    image: Array | Image | Sequence[Array | Image],
+    count: int | None = None,
+    *,
+    seeds: Array | None = None,
+    init: Array | Partition | None = None,
+    roi: Array | Result | None = None,
+    names: Sequence[str] | Mapping[int, str] | None = None,
+    colours: Sequence[Any] | Mapping[int, Any] | None = None,
+    model: Any = "auto",
+    solver: Any = None,
+    smoothness: float | str = "auto",
+    edges: Any = "auto",
+    features: str = "auto",
+    connected: bool | str = "auto",
+    min_size: int | None = None,
+    spacing: Any = None,
+    channel_axis: int | str | None = "auto",
+    device: str = "auto",
+    workers: int | None = None,
+    max_num_iter: int | None = None,
+    tol: float | None = None,
+    callback: Callable[[Step], object] | None = None,
+) -> Partition:
+    """Divide an image into any number of regions, up to 255.
+
+    Args:
+        image: As for `segment`; or a list of what `read` returns, which are the channels of one image.
+        count: The number of phases to find with no seeds. They are numbered from the darkest, from 1.
+        seeds: 0 for unknown, and a positive value for each region, which it keeps. They are honoured
+            exactly. What lies far from all goes to the region whose strokes surround the others.
+        init: An earlier result, or a label map. Seeds that contradict it correct it. With a model, it
+            is where the loop starts. A result also brings its roi, names and settings.
+        roi: Voxels outside it, like NaN voxels, enter no statistic and have the region 0.
+        names: A name for each region in order, or for some by their values.
+        colours: Likewise, each as ``"#rrggbb"`` or three numbers from 0 to 255.
+        model: A `Gaussian` or a `Parzen`, which then runs to convergence from what ``"auto"`` finds.
+        solver: A `PrimalDual`, to set its accuracy.
+        smoothness: The cost of a face of boundary, in nats. With seeds and no model it scales the usual
+            cost, as for `segment`, and 2 is the default.
+        edges: None, or an array that weighs the boundary.
+        features: As for `segment`.
+        connected: With seeds, keep only the components that they lie in, which is the default. With
+            False, seeds ask for all that is like what they lie on.
+        min_size: Give components of fewer voxels to the regions round them.
+        spacing: As for `segment`, and so are `channel_axis`, `device` and `workers`.
+        max_num_iter: With a model, the most updates; 100 by default.
+        tol: With a model, stop when no more than this share of the voxels changes; 1e-4 by default.
+        callback: Called with each `Step`.
+
+    Raises:
+        InputError: If an argument is wrong. The message says which, and what to do.
+    """
+    given = _given(dict(locals()), {"image": None, "count": None, **(partition.__kwdefaults__ or {})})
+    image = given.pop("image", None)
+    if isinstance(image, list | tuple) and image and all(isinstance(each, Image) for each in image):
+        from .io import as_channels
+
+        image = as_channels(image)
+    previous = given["init"] if isinstance(given.get("init"), Partition) else None
+    if previous is not None:
+        given = {**previous.settings, "roi": previous.roi, **given, "init": previous.regions}
+    labelling = given.pop("names", None), given.pop("colours", None)
+    steps = _started(image, given, previous, PartitionSettings, *labelling)
+    return next(step for step in steps if step.stop_reason).result()
+
+
+def _given(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that the caller did not leave alone."""
+    return {
         name: value
         for name, value in arguments.items()
         if not (isinstance(value, str | None) and value == defaults[name])
     }
-    previous = given["init"] if isinstance(given.get("init"), Result) else None
-    if previous is not None:
-        given = {**previous.settings, "search": AUTO, "roi": previous.roi, **given, "init": previous.mask}
+
+
+def _started(image: Any, given: dict[str, Any], previous: Any, kind: type[Settings], *more: Any) -> Iterator[Step]:
+    """Check the arguments, and begin the job that takes this kind of settings."""
     callback, workers = given.pop("callback", None), given.pop("workers", None)
     if callback is not None and not callable(callback):
         raise InputError(f"`callback` is {callback!r}. Give a function that takes a step.")
@@ -121,16 +200,17 @@ def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
     if isinstance(arrays["roi"], Result):
         arrays["roi"] = arrays["roi"].mask
     arrays |= {name: given[name] for name in ("edges", "prior") if is_array(given.get(name))}
-    settings = Settings.checked(**given)
+    settings = kind.checked(**given)
     if settings.spacing is not None:
         settings = replace(settings, spacing=checked.spacing)
     if is_lazy(checked.array):
-        from .chunked import ChunkedJob, namespace_for
+        from .chunked import ChunkedJob, ChunkedPartitionJob, namespace_for
 
-        begin, xp = ChunkedJob.of, namespace_for(checked, settings, device, workers)
+        begin: Any = ChunkedJob.of if kind is Settings else ChunkedPartitionJob.of
+        xp = namespace_for(checked, settings, device, workers)
     else:
-        begin, xp = Job.of, _namespace_for(checked.array, device)
-    job = _guarded(workers, begin, checked, settings, arrays, previous, xp)
+        begin, xp = Job.of if kind is Settings else PartitionJob.of, _namespace_for(checked.array, device)
+    job = _guarded(workers, begin, checked, settings, arrays, previous, xp, *more)
     return _watched(job.steps(), workers, callback)
 
 

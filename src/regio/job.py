@@ -38,24 +38,44 @@ BOX_MARGIN = 0.3  # of the box's side: the background that the models see around
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """A problem, and its place in the caller's image.
+class OnGrid:
+    """The way back from the (Z, Y, X) grid to the caller's image.
 
     Attributes:
         image: As the caller gave it.
-        crop: The part of the image's (Z, Y, X) grid that the problem covers.
-        problem: What there is to solve.
-        settings: With the features chosen; the rest may still be automatic.
-        roi: As the caller gave it, on the whole grid.
         xp: The namespace of the arrays on that grid.
     """
 
     image: Image
+    xp: Any
+
+    def _in_image(self, array: Array, crop: Box) -> Array:
+        """Return an array of a part of the image on the image's grid, and on the image's device."""
+        layout = Layout(self.image.geometry.shape)
+        if array.shape != layout.grid:
+            part, array = array, self.xp.zeros(layout.grid, array.dtype)
+            array[crop] = part
+        return self._handed_back(array)
+
+    def _handed_back(self, array: Array) -> Array:
+        return to_device(array, namespace(self.image.array)).reshape(self.image.geometry.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Job(OnGrid):
+    """A problem, and its place in the caller's image.
+
+    Attributes:
+        crop: The part of the image's (Z, Y, X) grid that the problem covers.
+        problem: What there is to solve.
+        settings: With the features chosen; the rest may still be automatic.
+        roi: As the caller gave it, on the whole grid.
+    """
+
     crop: Box
     problem: Problem
     settings: Settings
     roi: Array | None
-    xp: Any
 
     @classmethod
     def of(
@@ -112,7 +132,7 @@ class Job:
         if settings.search == AUTO or settings.search.needs_features or "texture" in settings.features:
             features = placed(build_features(values, valid, settings.features, image.rgb), image)
             problem = replace(problem, samples=features, image=problem.samples)
-        return cls(image, crop, problem, settings, roi, xp)
+        return cls(image, xp, crop, problem, settings, roi)
 
     def steps(self) -> Iterator[Step]:
         """Resolve the settings, and run."""
@@ -180,17 +200,6 @@ class Job:
             alternatives=round_.alternatives,
             image=self.image,
         )
-
-    def _in_image(self, array: Array, crop: Box) -> Array:
-        """Return an array of a part of the image on the image's grid, and on the image's device."""
-        layout = Layout(self.image.geometry.shape)
-        if array.shape != layout.grid:
-            part, array = array, self.xp.zeros(layout.grid, array.dtype)
-            array[crop] = part
-        return self._handed_back(array)
-
-    def _handed_back(self, array: Array) -> Array:
-        return to_device(array, namespace(self.image.array)).reshape(self.image.geometry.shape)
 
 
 def placed(samples: Samples, image: Image) -> Samples:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from .image import Array, Geometry, Image
+from .legend import Legend
 
 
 class StopReason(StrEnum):
@@ -81,6 +82,49 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
+class Partition:
+    """Any number of regions. Its arrays have the image's spatial shape and live where the image does.
+
+    Attributes:
+        regions: Each voxel's region, as unsigned integers. It is 0 only outside the roi, and on NaN or
+            transparent voxels.
+        legend: The name and the colour of each region, by its value.
+        geometry: The image's grid.
+        stop_reason: Why the loop ended; None for a step before the last.
+        num_iter: The number of model updates at full size.
+        warnings: What the user should know about these regions, as sentences.
+        settings: The choices, in JSON's types. ``partition(image, **settings)`` with the same arrays
+            repeats the run.
+        roi: The roi that was given, which a run started from this result keeps.
+        background: With seeds, the region whose strokes surround the others.
+        confidence: With seeds and no model, the mean Dice that regio expects of those others.
+        image: What was partitioned; not a copy.
+    """
+
+    regions: Array = field(repr=False)
+    legend: Legend = field(repr=False)
+    geometry: Geometry
+    stop_reason: StopReason | None
+    num_iter: int
+    warnings: tuple[str, ...]
+    settings: dict[str, Any] = field(repr=False)
+    roi: Array | None = field(default=None, repr=False)
+    background: int | None = None
+    confidence: float | None = None
+    image: Image | None = field(default=None, repr=False)
+
+    @property
+    def converged(self) -> bool:
+        """Whether more updates would leave the regions as they are."""
+        return self.stop_reason not in (None, StopReason.MAX_NUM_ITER)
+
+
+def array_of(result: Result | Partition) -> Array:
+    """Return what a result is written and shown as: its mask, or its regions."""
+    return result.regions if isinstance(result, Partition) else result.mask
+
+
+@dataclass(frozen=True, eq=False)
 class Step:
     """The state after one model update. Later steps do not change it.
 
@@ -88,7 +132,7 @@ class Step:
         num_iter: Its number, from 1.
         progress: An estimate of the share of the work that is done, which never falls.
         changed: The share of voxels that changed side.
-        energy: As in `Result`.
+        energy: As in `Result`; NaN for a partition.
         stop_reason: None, until the last step.
     """
 
@@ -97,10 +141,10 @@ class Step:
     changed: float
     energy: float
     stop_reason: StopReason | None
-    _build: Callable[[], Result] = field(repr=False)
+    _build: Callable[[], Any] = field(repr=False)
 
-    def result(self) -> Result:
-        """Return the segmentation as it stood at this step. It is built on the first call."""
+    def result(self) -> Any:
+        """Return the `Result`, or the `Partition`, as it stood at this step. It is built on the first call."""
         return self._build()
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Settings:
             tol=number("tol", raw.tol, 0, 1),
         )
 
-    def filled(self, **choices: Any) -> Settings:
+    def filled(self, **choices: Any) -> Self:
         """Return the settings with these choices, where they are still automatic."""
         return replace(
             self, **{name: value for name, value in choices.items() if _is(getattr(self, name), AUTO)}

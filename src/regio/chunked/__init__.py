@@ -5,6 +5,6 @@
 blocks. No model, solver or automatic choice is written here.
 """
 
-from .job import ChunkedJob, lazy_labels, namespace_for
+from .job import ChunkedJob, ChunkedPartitionJob, lazy_labels, namespace_for
 
-__all__ = ["ChunkedJob", "lazy_labels", "namespace_for"]
+__all__ = ["ChunkedJob", "ChunkedPartitionJob", "lazy_labels", "namespace_for"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -10,9 +9,9 @@ import dask
 from ..errors import InputError
 from ..image import Array, Image
 from ..inputs import Layout, as_array
-from ..job import Job
+from ..job import Job, OnGrid
 from ..parts import label
-from ..result import Result
+from ..regions.job import PartitionJob
 from ..settings import Settings
 from ..solvers import LevelSet
 from . import parts, stencils, turns  # noqa: F401, they register the streamed versions
@@ -21,23 +20,28 @@ from .namespace import Namespace, as_dask
 from .workspace import Workspace
 
 
-@dataclass(frozen=True, eq=False)
-class ChunkedJob(Job):
+class _Chunked(OnGrid):
     """A job whose result holds Dask arrays, which read the workspace."""
 
     @classmethod
-    def of(
-        cls, image: Image, settings: Settings, arrays: dict[str, Any], previous: Result | None, xp: Any
-    ) -> Job:
+    def of(cls, image: Image, settings: Any, arrays: dict[str, Any], previous: Any, xp: Any, *more: Any) -> Any:
         """Open the workspace of this very call, and go on as in memory."""
         facts = [image.channel_axis, image.spacing, image.units, image.rgb]
-        earlier = previous and [dict(previous.settings), previous.membership]
+        earlier = previous and [dict(previous.settings), getattr(previous, "membership", None)]
         given = {name: as_array(array, name) for name, array in arrays.items() if array is not None}
         xp.work.open([image.array, image.valid, facts, settings, given, earlier])
-        return super().of(image, settings, arrays, previous, xp)
+        return super().of(image, settings, arrays, previous, xp, *more)  # type: ignore[misc]
 
     def _handed_back(self, array: Array) -> Array:
         return as_dask(self.xp.work, array, self.image.geometry.shape)
+
+
+class ChunkedJob(_Chunked, Job):
+    """One call of `segment`."""
+
+
+class ChunkedPartitionJob(_Chunked, PartitionJob):
+    """One call of `partition`."""
 
 
 def namespace_for(image: Image, settings: Settings, device: str, workers: int | None) -> Namespace:

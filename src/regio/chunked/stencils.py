@@ -18,6 +18,7 @@ from ..image import Array
 from ..job import is_constant
 from ..models.filters import block_means, blurred, combine
 from ..models.moments import region_moments
+from ..regions.numbering import values_in
 from ..samples import Box, Samples, cut
 from ..search.boundary import interpolated
 from ..search.coarse_to_fine import resampled
@@ -183,6 +184,11 @@ def _seed_points(seeds: Field, values: Field) -> Points:
         return points.chosen(np.lexsort(points.where[::-1]))
 
     return seeds.work.run(pick, seeds.work.tiling(seeds.shape), join)
+
+
+@streamed_version(values_in)
+def _values_in(labels: Field) -> list[int]:
+    return labels.over_blocks(values_in, lambda found: sorted({value for each in found for value in each}))
 
 
 @streamed_version(interpolated)

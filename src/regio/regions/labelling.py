@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,12 +50,9 @@ class Costs(NamedTuple):
         return cls(lambda _: list(range(1, count + 1)), terms)
 
 
-Labels: TypeAlias = Array
-
-
 def label_map(
     costs: Costs, samples: Samples, smoothness: float, solver: PrimalDual, pins: Array | None = None
-) -> Labels:
+) -> Array:
     """Return the uint8 label map of least Potts energy, which is 0 where the samples are not valid.
 
     Args:

@@ -10,15 +10,12 @@ import numpy as np
 from ..compute import host_kernel, inline
 from ..image import Array
 from ..models.codebook import Codebook
+from ..solvers.potts import least_of
 
-_BINS = 96
+_BINS, _CODES = 160, 96
 _STARTS, _FIRST_STEPS, _LAST_STEPS = 6, 6, 25
-TEMPER = 1.0
-VALLEY=0.8
-BW=0.5
-LT=1.0
-FREE=0
-LP=1.0
+_FEW = 12  # phases, up to which many starts are affordable
+_VALLEY = 0.8  # of a mode's height
 
 
 class Mixture(NamedTuple):
@@ -29,14 +26,17 @@ class Mixture(NamedTuple):
     variance: float
     misfit: float
 
-    def nearest(self, points: Array) -> Array:
-        """Return the phase, from 0, whose mean lies nearest to each of (C, n) points."""
-        return ((self.means**2).sum(axis=1) - 2 * points.T @ self.means.T).argmin(axis=1)
+
+def nearest(means: Array, points: Array) -> Array:
+    """Return which of (K, C) means lies nearest to each of (C, n) points."""
+    costs = np.einsum("kc,cn->kn", -2 * means.astype(np.float32), points.astype(np.float32, copy=False))
+    costs += (means**2).sum(axis=1, keepdims=True, dtype=np.float32)
+    return least_of(costs, (1, 1, points.shape[1]))[0].ravel()
 
 
 def histogram(points: Array, weights: Array, count: int) -> tuple[Array, Array, float]:
     """Return the (n, C) centres and the shares of bins, or of a codebook, and the variance within them."""
-    size = max(_BINS, 2 * count)
+    size = max(_BINS if len(points) == 1 else _CODES, 4 * count)
     if len(points) == 1:
         codes = ((points[0] - points.min()) * (size / (np.ptp(points) or 1))).astype(np.intp)
     else:
@@ -98,7 +98,6 @@ def fit_mixture(points: Array, weights: Array, count: int, least: float, start: 
     each is tried elsewhere.
     """
     centres, mass, within = histogram(points, weights, count)
-    mass = mass**TEMPER / (mass**TEMPER).sum()
 
     def settled(means: Array, shares: Array, variance: float, steps: int) -> Mixture:
         means, shares = means.copy(), shares / shares.sum()
@@ -107,7 +106,7 @@ def fit_mixture(points: Array, weights: Array, count: int, least: float, start: 
     def with_another(means: Array, shares: Array) -> Mixture:
         squares, tried = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1), []
         left = squares.copy()
-        for _ in range(_STARTS if count <= 12 else 1):
+        for _ in range(_STARTS if count <= _FEW else 1):
             at = centres[(np.sqrt(mass) * left).argmax()]
             away = ((centres - at) ** 2).sum(axis=1)
             left = np.minimum(left, away)
@@ -121,7 +120,7 @@ def fit_mixture(points: Array, weights: Array, count: int, least: float, start: 
     best = settled((mass @ centres)[None], np.ones(1), 1.0, 2)
     while len(best.means) < count:
         best = with_another(best.means, best.shares)
-    for k in range(count if count <= 12 else 0):
+    for k in range(count if count <= _FEW else 0):
         other = with_another(np.delete(best.means, k, axis=0), np.delete(best.shares, k))
         best = other if other.misfit < best.misfit - 1e-4 else best
     return best
@@ -130,34 +129,43 @@ def fit_mixture(points: Array, weights: Array, count: int, least: float, start: 
 def modes(points: Array, weights: Array, mixture: Mixture) -> Array:
     """Return those of a mixture's means that a valley in the density parts from every denser one."""
     centres, mass, within = histogram(points, weights, len(mixture.means))
-    width = max(BW**2 * mixture.variance, 4 * within)
+    width = max(mixture.variance / 4, 4 * within)
 
-    def kernels(at: Array, width: float) -> Array:
+    def kernels(at: Array, variance: float) -> Array:
         squares = (at**2).sum(axis=-1)[..., None] - 2 * at @ centres.T + (centres**2).sum(axis=1)
-        return mass * np.exp(-squares / (2 * width)) + 1e-300
+        return mass * np.exp(-squares / (2 * variance)) + 1e-300
 
     means = mixture.means
     for _ in range(3):  # mean shift
         near = kernels(means, max(mixture.variance, width))
         means = near @ centres / near.sum(axis=1, keepdims=True)
-    heights, kept = kernels(means, width).sum(axis=1), []
+    heights, kept = kernels(means, width).sum(axis=1), np.zeros(0, np.intp)
     for k in np.argsort(-heights):
         ways = means[k] + np.linspace(0, 1, 12)[:, None, None] * (means[kept] - means[k])
-        if (kernels(ways, width).sum(axis=2).min(axis=0) < VALLEY * heights[k]).all():
-            kept.append(k)
+        if (kernels(ways, width).sum(axis=2).min(axis=0) < _VALLEY * heights[k]).all():
+            kept = np.append(kept, k)
     return means[kept]
 
 
-def completed(points: Array, fixed: Array, count: int, weights) -> Array:
+def completed(points: Array, fixed: Array, count: int) -> Array:
     """Return `count` levels: the fixed ones, and those that then leave the least sum of squares."""
-    centres, mass, _ = histogram(points, weights, count)
-    mass = mass**LT
+    if len(fixed) == count:
+        return fixed
+    centres, mass, _ = histogram(points, np.ones(points.shape[1]), count)
     between, means = ((centres[:, None] - centres) ** 2).sum(axis=2), fixed
     while len(means) < count:
         least = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1)
-        means = np.vstack([means, centres[(np.minimum(between, least) ** LP @ mass).argmin()]])
-        for _ in range(8):  # Lloyd's steps
-            own = mass * (((centres[:, None] - means) ** 2).sum(axis=2).argmin(axis=1) == np.c_[: len(means)])
-            free = (np.arange(len(means)) >= len(fixed)*(1-FREE)) & own.any(axis=1)
-            means[free] = own[free] @ centres / own[free].sum(axis=1, keepdims=True)
+        means = np.vstack([means, centres[(np.minimum(between, least) @ mass).argmin()]])
+        means = recentred(means, len(fixed), centres.T, mass, 8)
+    return means
+
+
+def recentred(means: Array, fixed: int, points: Array, weights: Array, steps: int) -> Array:
+    """Take Lloyd's steps on all but the first `fixed` means."""
+    means = means.copy()
+    for _ in range(steps if fixed < len(means) else 0):
+        owners = nearest(means, points)
+        mass, *sums = (np.bincount(owners, weights * row, len(means)) for row in (1, *points))
+        free = (np.arange(len(means)) >= fixed) & (mass > 0)
+        means[free] = np.transpose(sums)[free] / mass[free, None]
     return means

@@ -12,71 +12,82 @@ from ..compute import namespace
 from ..image import Array
 from ..samples import Box
 
-DEGREE = 3
-D2=D3=3
-PLACES=100
-GAIN=1.0
-FALL=0.35
-FIRST=0.15
-_LEAST_GAIN = 0.3
-_POWERS = [p for p in itertools.product(range(DEGREE + 1), repeat=3) if 0 < sum(p) <= DEGREE]
+_DEGREE = 3
+# The prior. A tilt is usually this share of the image's range, and each higher degree so much less.
+_TILT, _FALL = 0.15, 0.35
+_PLACES = 100  # independent ones: the errors of real phases are patchy, so voxels count for far less
+_LEAST_GAIN = np.float32(0.3)
 
 
-def _polynomials(indices: Array, n: int) -> Array:
-    return legvander((2 * indices + 1) / n - 1, DEGREE)
+def _polynomials(n: int) -> Array:
+    return legvander((2 * np.arange(n) + 1) / n - 1, _DEGREE).astype(np.float32)
 
 
-def _powers(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-    return [p for p in _POWERS if sum(p) <= (D3 if shape[0] > 1 else D2) and all(4 * power < n for power, n in zip(p, shape, strict=True))]
-
-
-def spreads_of(shape: tuple[int, ...]) -> Array:
-    """Return how large each coefficient usually is, in features whose range is 1."""
-    return np.array([FIRST * FALL ** (sum(p) - 1) for p in _powers(shape)])
+def _powers(shape: tuple[int, ...]) -> Array:
+    """Return the degrees of each term along the axes. A short axis has fewer."""
+    every = itertools.product(*(range(min(_DEGREE + 1, (n + 3) // 4)) for n in shape))
+    return np.array([p for p in every if 0 < sum(p) <= _DEGREE], np.intp).reshape(-1, 3)
 
 
 def basis_at(where: Array, shape: tuple[int, ...]) -> Array:
     """Return the Legendre polynomials of a grid, but for the constant, at (3, n) voxels: (terms, n)."""
-    z, y, x = (_polynomials(np.arange(n), n).T.astype(np.float32)[:, at] for at, n in zip(where, shape, strict=True))
-    return np.array([z[a] * y[b] * x[c] for a, b, c in _powers(shape)], np.float32).reshape(-1, where.shape[1])
+    axes = zip(where, shape, _powers(shape).T, strict=True)
+    z, y, x = (_polynomials(n).T.take(at, axis=1)[degrees] for at, n, degrees in axes)
+    return z * y * x
 
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """``seen = true * (1 + gain) + offset``. Both are polynomials, with (2, C, terms) coefficients."""
+    """``seen = true * (1 + gain) + offset``, where both are polynomials over a grid.
 
+    Attributes:
+        shape: The grid.
+        coefficients: (2, C, terms), of the offset and the gain.
+        penalty: How unlikely they are, in nats for each voxel.
+    """
+
+    shape: tuple[int, ...]
     coefficients: Array
-
     penalty: float = 0.0
 
     @classmethod
-    def fit(cls, basis: Array, spreads: Array, levels: Array, errors: Array, weights: Array, variance: float) -> Shading:
-        """Explain (C, n) errors about true `levels`, by ridge regression. The gain is about their mean."""
+    def none(cls, shape: tuple[int, ...], channels: int) -> Shading:
+        """Return even light."""
+        return cls(shape, np.zeros((2, channels, len(_powers(shape)))))
+
+    @classmethod
+    def fit(
+        cls, shape: tuple[int, ...], basis: Array, levels: Array, errors: Array, weights: Array, variance: float
+    ) -> Shading:
+        """Explain (C, n) errors about true `levels` by ridge regression, given the variance that is left."""
         found, terms, penalty = np.zeros((2, len(levels), len(basis))), len(basis), 0.0
         weights = (weights / weights.sum()).astype(np.float32)
-        precision = np.concatenate([spreads, GAIN * spreads]) ** -2 / PLACES
+        precision = np.tile(_TILT * _FALL ** (_powers(shape).sum(axis=1) - 1), 2) ** -2 / _PLACES
+        roots = np.sqrt(weights)
+        weighted = basis * roots
         for c, (level, error) in enumerate(zip(levels.astype(np.float32), errors, strict=True)):
-            middle = level @ weights
-            design = np.concatenate([basis, basis * (level - middle)])
-            weighted = design * weights
-            solved = np.linalg.solve(weighted @ design.T + np.diag(variance * precision), weighted @ error.astype(np.float32))
+            middle = level @ weights  # the gain's prior is about this level, since 0 means nothing
+            design = np.concatenate([weighted, weighted * (level - middle)])
+            normal = design @ design.T + np.diag(variance * precision)
+            solved = np.linalg.solve(normal, design @ (roots * error).astype(np.float32))
             found[:, c] = solved[:terms] - middle * solved[terms:], solved[terms:]
             penalty += precision @ solved**2 / 2
-        return cls(found, penalty)
+        return cls(shape, found, penalty)
 
     def at(self, basis: Array) -> tuple[Array, Array]:
         """Return the offset and 1 + the gain, (C, n), at the voxels of a `basis_at`."""
         offset, gain = self.coefficients.astype(np.float32) @ basis
         return offset, np.maximum(1 + gain, _LEAST_GAIN)
 
-    def removed(self, values: Array, box: Box, shape: tuple[int, ...]) -> Array:
-        """Return the (C, Z, Y, X) values of a box of the grid, as they would be under even light."""
+    def removed(self, box: Box, *fields: Array) -> list[Array]:
+        """Return (C, Z, Y, X) fields of a box of the grid as they would be under even light."""
         if not self.coefficients.any():
-            return values
-        xp, cube = namespace(values), np.zeros((2, len(values), *[DEGREE + 1] * 3))
-        cube[(..., *np.transpose(_powers(shape)))] = self.coefficients
+            return list(fields)
+        xp, cube = namespace(fields[0]), np.zeros((2, len(fields[0]), *[_DEGREE + 1] * 3), np.float32)
+        cube[(..., *_powers(self.shape).T)] = self.coefficients
         cube[1, :, 0, 0, 0] = 1
-        z, y, x = (_polynomials(np.r_[s], n) for s, n in zip(box, shape, strict=True))
-        rows = np.einsum("fcijk,zi,yj->fczyk", cube, z, y, optimize=True).reshape(-1, DEGREE + 1)
-        offset, gain = (xp.asarray(rows, np.float32) @ xp.asarray(x.T, np.float32)).reshape(2, *values.shape)
-        return (values - offset) / xp.maximum(gain, np.float32(_LEAST_GAIN))
+        z, y, x = (_polynomials(n)[s] for s, n in zip(box, self.shape, strict=True))
+        rows = np.einsum("fcijk,zi,yj->fczyk", cube, z, y, optimize=True).reshape(-1, _DEGREE + 1)
+        offset, gain = (xp.asarray(rows) @ xp.asarray(x.T)).reshape(2, *fields[0].shape)
+        xp.maximum(gain, _LEAST_GAIN, out=gain)
+        return [(field - offset) / gain for field in fields]

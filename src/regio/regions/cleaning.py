@@ -1,0 +1,54 @@
+"""Connected components that are too small, or that no stroke lies in, go to the regions round them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..compute import namespace, part_of, stored
+from ..image import Array
+from ..parts import bounding_box, kept_parts
+from ..samples import Box, Samples
+from ..solvers import PrimalDual
+from .labelling import Costs, Terms, label_map
+
+_ROUNDS = 3  # what a component is given to may be too small in its turn
+
+
+def cleaned(
+    labels: Array, samples: Samples, regions: list[int], pins: Array | None, anchored: Iterable[int], min_size: int
+) -> Array:
+    """Return a label map whose components have `min_size` voxels, and hold a pin if they are `anchored`."""
+    anchored = set(anchored)
+    for _ in range(_ROUNDS):
+        strays = None
+        for region in regions if min_size else sorted(anchored):
+            if not (mask := labels == region).any():
+                continue
+            box = bounding_box(mask)
+            mask, seeded = mask[box], None if pins is None else pins[box] == region
+            lost = mask & ~kept_parts(mask, seeded if region in anchored else None, seeded, min_size)
+            if lost.any():
+                strays = namespace(labels).zeros(labels.shape, bool) if strays is None else strays
+                strays[box] = strays[box] | lost
+        if strays is None:
+            break
+        labels = _handed_over(labels, stored(strays), samples, regions)
+    return labels
+
+
+def _handed_over(labels: Array, strays: Array, samples: Samples, regions: list[int]) -> Array:
+    """Return the map with the least boundary in which the strays have other regions, and nothing else does."""
+    xp, part = namespace(labels), bounding_box(strays)
+    part = tuple(slice(max(s.start - 1, 0), min(s.stop + 1, n)) for s, n in zip(part, labels.shape, strict=True))
+    before, strays = labels[part], strays[part]
+
+    def terms(box: Box) -> Terms:
+        own = part_of(before, box)
+        return Terms(namespace(own).stack([(own == region) * np.float32(10) for region in regions]))
+
+    after = label_map(Costs(lambda _: regions, terms), samples[part], 1, PrimalDual().rough(), before * ~strays)
+    labels = labels.copy()
+    labels[part] = xp.where(strays, after, before)
+    return stored(labels)

@@ -1,0 +1,122 @@
+"""The regions that strokes lie in: the fused log-odds of each against the rest, made to compete."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..boxes import hull, meets, moved, overlap
+from ..compute import namespace, part_of, pointwise, stored
+from ..edges import Edges
+from ..fusion import Finding, Points, Scene
+from ..image import Array
+from ..problem import BACKGROUND, OBJECT, Problem
+from ..samples import Box
+from ..search.boundary import SMOOTHNESS, SURE, fused_cost, own_model, stiffness, surroundings
+from ..search.prompted import found_in
+from .adjacency import drawn_together
+from .labelling import Costs, Terms
+
+_STEPS = np.float32(20)  # to a nat. A claim is kept in bytes, as twenty organs may each fill a scan.
+_DIRECTIONS = np.array([d for d in itertools.product((-1, 0, 1), repeat=3) if any(d)])
+
+
+def outermost(seeds: Points, spacing: tuple[float, ...]) -> int:
+    """Return the region whose strokes surround the others: they reach farthest in the most directions."""
+    regions = np.unique(seeds.labels)
+    heights = _DIRECTIONS @ (seeds.where * np.array(spacing)[:, None])
+    reach = np.stack([heights[:, seeds.labels == region].max(axis=1) for region in regions])
+    wins = (reach == reach.max(axis=0)).sum(axis=1)
+    return int(regions[np.lexsort((reach.sum(axis=1), wins))[-1]])
+
+
+class _Claim(NamedTuple):
+    """A region's cost against the outer one in a part of the grid, and the weight of its boundary."""
+
+    region: int
+    part: Box
+    cost: Array
+    edges: Array | None
+    nats: float
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """What each region claims. The outer one has what no other does.
+
+    Attributes:
+        outer: That region.
+        claims: One for each thing that was found. A region may have several.
+        confidences: The Dice that the network expects of each other region.
+    """
+
+    outer: int
+    claims: list[_Claim]
+    confidences: dict[int, float]
+
+    @classmethod
+    def of(cls, problem: Problem, scene: Scene, edges: Any) -> Claims:
+        """Look at each region of a scene whose seeds hold the regions' numbers."""
+        seeds = scene.seeds
+        outer, findings = outermost(seeds, scene.image.spacing), {}
+        for region in np.setdiff1d(seeds.labels, outer).tolist():
+            sides = np.where(seeds.labels == region, np.uint8(OBJECT), np.uint8(BACKGROUND))
+            findings[region] = found_in(replace(scene, seeds=seeds._replace(labels=sides)))
+        confidences = {k: min(each.estimate.confidence for each in found) for k, found in findings.items()}
+        claims = [
+            _claim(problem, region, drawn_together(finding, region, findings, seeds), edges)
+            for region, found in findings.items()
+            for finding in found
+        ]
+        return cls(outer, claims, confidences)
+
+    def part(self, seeds: Points) -> Box:
+        """Return the box beyond which all is the outer region."""
+        return hull([seeds.chosen(seeds.labels != self.outer).bounds, *(claim.part for claim in self.claims)])
+
+    def costs(self, part: Box, seeds: Points, xp: Any) -> Costs:
+        """Return the costs on a part of the grid, for a smoothness of SMOOTHNESS."""
+        stiffest = np.float32(max(claim.nats for claim in self.claims) / SMOOTHNESS)
+
+        def regions(box: Box) -> list[int]:
+            box = moved(box, part)
+            claimed = (claim.region for claim in self.claims if meets(claim.part, box))
+            return sorted({self.outer, *claimed, *np.unique(seeds.labels[seeds.lie_in(box)]).tolist()})
+
+        def terms(box: Box) -> Terms:
+            present, box = regions(box), moved(box, part)
+            shape = [s.stop - s.start for s in box]
+            cost, edges = xp.full((len(present), *shape), 100 * SURE), xp.full(shape, stiffest)
+            cost[present.index(self.outer)] = 0
+            for claim in self.claims:
+                if meets(claim.part, box):
+                    shared = overlap(claim.part, box)
+                    source, target = moved(shared, claim.part, -1), moved(shared, box, -1)
+                    own, weights = cost[(present.index(claim.region), *target)], edges[target]
+                    xp.minimum(own, part_of(claim.cost, source) * (1 / _STEPS), out=own)
+                    share = 255 if claim.edges is None else part_of(claim.edges, source)
+                    xp.minimum(weights, share * np.float32(claim.nats / SMOOTHNESS / 255), out=weights)
+            return Terms(cost, edges)
+
+        return Costs(regions, terms)
+
+
+def _claim(problem: Problem, region: int, finding: Finding, edges: Any) -> _Claim:
+    estimate, part = finding.estimate, surroundings(problem, finding)
+    near, cost = fused_cost(problem, estimate, part, own_model(estimate))
+    weights = edges.weights(near.samples) if isinstance(edges, Edges) else None
+    return _Claim(
+        region,
+        part,
+        stored(pointwise(partial(_rounded, _STEPS, np.int8), cost)),
+        None if weights is None else stored(pointwise(partial(_rounded, np.float32(255), np.uint8), weights)),
+        stiffness(estimate, near.samples),
+    )
+
+
+def _rounded(factor: float, dtype: Any, field: Array) -> Array:
+    return namespace(field).rint(field * factor).astype(dtype)
