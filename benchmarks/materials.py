@@ -16,8 +16,12 @@ def _waves(rng, shape, size):
 def _labels(rng, kind, shape, count, size):
     shares = rng.dirichlet(np.full(count, 2.0)) + 0.03
     if kind in ("grains", "parts"):
-        grains = 2 * count if kind == "parts" else max(int(np.prod(shape) / (4 * size) ** len(shape)), 3 * count)
-        nearest = spatial.KDTree(rng.random((grains, len(shape))) * shape).query(np.argwhere(np.ones(shape)))[1]
+        grains = (
+            2 * count if kind == "parts" else max(int(np.prod(shape) / (4 * size) ** len(shape)), 3 * count)
+        )
+        nearest = spatial.KDTree(rng.random((grains, len(shape))) * shape).query(np.argwhere(np.ones(shape)))[
+            1
+        ]
         phases = np.r_[np.arange(count), rng.choice(count, grains - count, p=shares / shares.sum())]
         return phases[nearest].reshape(shape)
     if kind == "blobs":
@@ -38,7 +42,9 @@ def material(seed):
     rng = np.random.default_rng(seed)
     kind, form = SHAPES[seed % 5], ("grey", "grey", "volume", "colour")[seed // 5 % 4]
     shape, count = (48, 56, 60) if form == "volume" else (220, 256), rng.integers(2, 7)
-    labels = _labels(rng, kind, shape, count, rng.uniform(2.5, 4.5) if form == "volume" else rng.uniform(3, 9))
+    labels = _labels(
+        rng, kind, shape, count, rng.uniform(2.5, 4.5) if form == "volume" else rng.uniform(3, 9)
+    )
     levels = np.cumsum(rng.uniform(1, 2.5, count))
     gap, levels = np.diff(levels).min(), levels[:, None] + rng.uniform(0, 3)
     if form == "colour":

@@ -56,3 +56,25 @@ def wavy_lines(shape, count=6, radius=1.3, seed=0):
         ]
         truth |= sum((at - middle) ** 2 for at, middle in zip(axes, wave, strict=False)) < radius**2
     return truth
+
+
+def phases(shape, noise=0.15, seed=0):
+    """Three interlocking phases, whose levels are their numbers."""
+    rng = np.random.default_rng(seed)
+    fields = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), [0, *[12 / len(shape)] * len(shape)])
+    truth = fields.argmax(axis=0) + 1
+    return rng.normal(truth, noise).astype(np.float32), truth
+
+
+def organs(shape, seed=0):
+    """Three things on a ground, of which two touch; their regions; and strokes, on three planes."""
+    truth, seeds = np.ones(shape, np.uint8), np.zeros(shape, np.uint8)
+    for region, centre, radius in ((2, (0.35, 0.35), 0.18), (3, (0.58, 0.56), 0.17), (4, (0.8, 0.2), 0.1)):
+        centre = (0.5,) * (len(shape) - 2) + centre
+        truth[ball(shape, centre, radius)] = region
+        seeds[ball(shape, centre, radius / 2)] = region
+    seeds[ball(shape, 0.5, 0.6) & ~ball(shape, 0.5, 0.57)] = 1
+    seeds *= np.any([at == n // 2 for at, n in zip(np.indices(shape), shape, strict=True)], axis=0) | (
+        len(shape) == 2
+    )
+    return np.random.default_rng(seed).normal(truth, 0.2).astype(np.float32), truth, seeds

@@ -187,7 +187,9 @@ def _given(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any
     }
 
 
-def _started(image: Any, given: dict[str, Any], previous: Any, kind: type[Settings], *more: Any) -> Iterator[Step]:
+def _started(
+    image: Any, given: dict[str, Any], previous: Any, kind: type[Settings], *more: Any
+) -> Iterator[Step]:
     """Check the arguments, and begin the job that takes this kind of settings."""
     callback, workers = given.pop("callback", None), given.pop("workers", None)
     if callback is not None and not callable(callback):

@@ -23,7 +23,9 @@ class Region(NamedTuple):
 Legend: TypeAlias = dict[int, Region]
 
 
-def legend_for(values: Sequence[int], names: Any = None, colours: Any = None, earlier: Legend | None = None) -> Legend:
+def legend_for(
+    values: Sequence[int], names: Any = None, colours: Any = None, earlier: Legend | None = None
+) -> Legend:
     """Return each value's entry. Names and colours map values, or list them all in order."""
     names, colours = _by_value("names", names, values), _by_value("colours", colours, values)
     legend = {}
@@ -49,7 +51,9 @@ def _usual_colour(value: int) -> Any:
     if value <= len(_FIRST):
         return _FIRST[value - 1]
     golden = (5**0.5 - 1) / 2
-    return [round(255 * part) for part in colorsys.hsv_to_rgb(value * golden % 1, 0.45 + 0.2 * (value % 3), 0.95)]
+    return [
+        round(255 * part) for part in colorsys.hsv_to_rgb(value * golden % 1, 0.45 + 0.2 * (value % 3), 0.95)
+    ]
 
 
 def _checked_colour(colour: Any) -> tuple[int, ...]:

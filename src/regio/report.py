@@ -16,14 +16,17 @@ from typing import TYPE_CHECKING, Any
 from . import __version__
 from .errors import InputError
 from .io import atomic
+from .result import array_of
 
 if TYPE_CHECKING:
-    from .result import Result
+    from .result import Partition, Result
 
 FORMAT_VERSION = 2
 
 ARRAY_ARGUMENTS = ("seeds", "init", "roi", "edges", "prior")
 """The arguments of `segment` that may be arrays, which settings never hold."""
+ADDED_CHANNELS = "add_channel"
+"""What a run needs again if its image was several files."""
 
 _OPTIONAL = ("clean_up", "outputs")
 _OUTCOME = (
@@ -50,7 +53,8 @@ class Settings:
         split: Whether touching round parts are separated.
         needs: Which of `ARRAY_ARGUMENTS` must be given again.
         clean_up: Arguments of `regio.export.clean_up`, other than `split`.
-        outputs: How outputs are written: ``ink``, ``max_faces`` and ``display``.
+        outputs: How outputs are written: ``ink``, ``max_faces``, ``display`` and the regions' ``names``.
+        command: ``"segment"``, or ``"partition"`` if the first section holds the arguments of that.
     """
 
     segment: Mapping[str, Any] = field(default_factory=dict)
@@ -60,10 +64,19 @@ class Settings:
     needs: tuple[str, ...] = ()
     clean_up: Mapping[str, Any] = field(default_factory=dict)
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    command: str = "segment"
+
+    @property
+    def is_partition(self) -> bool:
+        """Whether these are for `partition`."""
+        return self.command == "partition"
 
     def identity(self) -> dict[str, Any]:
         """Return what a batch knows its work by. Sections newer than 0.1.0 count only if they are in use."""
-        return {name: value for name, value in asdict(self).items() if value or name not in _OPTIONAL}
+        unused = [name for name in _OPTIONAL if not getattr(self, name)] + ["command"] * (
+            not self.is_partition
+        )
+        return {name: value for name, value in asdict(self).items() if name not in unused}
 
     def to_json(self) -> dict[str, Any]:
         """Return the settings as they are saved."""
@@ -71,6 +84,7 @@ class Settings:
         read = {key: value for key, value in self.read.items() if key != "series" or isinstance(value, int)}
         return {
             "format_version": FORMAT_VERSION,
+            **({"command": self.command} if self.is_partition else {}),
             "settings": dict(self.segment),
             "read": read,
             "points": dict(self.points),
@@ -86,7 +100,7 @@ def save_settings(path: str | PathLike[str], settings: Settings | Mapping[str, A
 
 
 def save_report(
-    path: str | PathLike[str], result: Result, settings: Settings, table: Mapping[str, Any] | None
+    path: str | PathLike[str], result: Result | Partition, settings: Settings, table: Mapping[str, Any] | None
 ) -> None:
     """Write the settings of a run together with its outcome.
 
@@ -94,7 +108,8 @@ def save_report(
         path: The JSON file.
         result: The result, whose resolved settings replace ``settings.segment``.
         settings: What the run was given.
-        table: The parts, from `regio.export.measure`; None if they were not measured.
+        table: The parts, from `regio.export.measure`; None if they were not measured. Of a partition,
+            its `regio.export.region_sizes`.
     """
     from importlib.metadata import version
 
@@ -108,9 +123,11 @@ def save_report(
         "stop_reason": result.stop_reason,
         "num_iter": result.num_iter,
         "confidence": result.confidence,
-        "alternatives": result.alternatives,
+        "alternatives": getattr(result, "alternatives", ()),
         "warnings": result.warnings,
-        "measurements": {"voxels": int(result.mask.sum())} if table is None else _measurements(table),
+        "measurements": {"voxels": int((array_of(result) != 0).sum())}
+        if table is None
+        else _measurements(table),
     }
     _write(path, settings.to_json() | outcome)
 
@@ -118,6 +135,11 @@ def save_report(
 def _measurements(table: Mapping[str, Any]) -> dict[str, Any]:
     # JSON has no NaN.
     columns = {name: [x if x == x else None for x in column.tolist()] for name, column in table.items()}
+    if "region" in columns:
+        del columns["name"]  # It may come from a file's header.
+        return {
+            "regions": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        }
     size = "area" if "area" in columns else "volume"
     return {
         "voxels": sum(columns["voxels"]),
@@ -150,7 +172,8 @@ def load_settings(path: str | PathLike[str]) -> Settings:
             f"the numbers 1 to {FORMAT_VERSION}. Upgrade regio, or correct it."
         )
     _check(name, {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _SECTIONS)
-    _check(name, saved.get("settings", {}), dict.fromkeys(_segment_arguments(), lambda _: True))
+    command = saved.get("command", "partition" if "count" in saved.get("settings", {}) else "segment")
+    _check(name, saved.get("settings", {}), dict.fromkeys(_arguments_of(command), lambda _: True))
     for section, rules in (("read", _READ_ARGUMENTS), ("clean_up", CLEAN_UP), ("outputs", OUTPUT_OPTIONS)):
         _check(name, saved.get(section, {}), rules)
     _check(
@@ -164,6 +187,7 @@ def load_settings(path: str | PathLike[str]) -> Settings:
         tuple(saved.get("needs", ())),
         saved.get("clean_up", {}),
         saved.get("outputs", {}),
+        command,
     )
 
 
@@ -180,13 +204,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _segment_arguments() -> list[str]:
+def _arguments_of(command: str) -> list[str]:
     from inspect import signature
 
-    from .api import segment
+    from . import api
 
     not_settings = ("image", "seeds", "init", "roi", "callback")
-    return [name for name in signature(segment).parameters if name not in not_settings]
+    return [name for name in signature(getattr(api, command)).parameters if name not in not_settings]
 
 
 def _check(name: str, entries: Mapping[str, Any], rules: Mapping[str, Callable[[Any], bool]]) -> None:
@@ -210,7 +234,8 @@ _SECTIONS = {
     "read": _is(dict),
     "points": _is(dict),
     "split": _is(bool),
-    "needs": _list_of(ARRAY_ARGUMENTS.__contains__),
+    "needs": _list_of((*ARRAY_ARGUMENTS, ADDED_CHANNELS).__contains__),
+    "command": ("segment", "partition").__contains__,
     **dict.fromkeys(_OPTIONAL, _is(dict)),
 }
 CLEAN_UP = {
@@ -221,6 +246,7 @@ CLEAN_UP = {
 OUTPUT_OPTIONS = {
     "ink": _is(bool),
     "max_faces": _is(int),
+    "names": _list_of(_is(str)),
     "display": lambda value: type(value) is str or _list_of(_is(int, float))(value),
 }
 _READ_ARGUMENTS = {

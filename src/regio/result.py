@@ -144,7 +144,7 @@ class Step:
     _build: Callable[[], Any] = field(repr=False)
 
     def result(self) -> Any:
-        """Return the `Result`, or the `Partition`, as it stood at this step. It is built on the first call."""
+        """Return the `Result`, or the `Partition`, as it stood at this step. The first call builds it."""
         return self._build()
 
     @property

@@ -38,7 +38,8 @@ def plain_relaxation(cost, smoothness, spacing, edges):
 
 
 @pytest.mark.parametrize(
-    ("count", "shape", "spacing"), [(3, (1, 21, 37), (1, 1, 1)), (7, (1, 9, 11), (1, 1, 1)), (4, (5, 6, 7), (2, 1, 1))]
+    ("count", "shape", "spacing"),
+    [(3, (1, 21, 37), (1, 1, 1)), (7, (1, 9, 11), (1, 1, 1)), (4, (5, 6, 7), (2, 1, 1))],
 )
 def test_the_relaxation_is_minimised_on_the_simplex(count, shape, spacing):
     rng = np.random.default_rng(count)
@@ -80,7 +81,9 @@ def test_labels_are_as_good_as_alpha_expansions(count):
     cost = 1 - indicators(truth, count) + np.random.default_rng(0).normal(0, 0.6, (count, *truth.shape))
     expanded = fastmin.aexpansion_grid(np.moveaxis(cost[:, 0], 0, -1).copy(), 0.8 * (1 - np.eye(count)))[None]
     labels, _ = potts(cost.astype(np.float32), 0.8, PrimalDual(), (1, 1, 1), None)
-    ours, theirs = (energy(indicators(each, count), cost - cost.min(axis=0), 0.8) for each in (labels, expanded))
+    ours, theirs = (
+        energy(indicators(each, count), cost - cost.min(axis=0), 0.8) for each in (labels, expanded)
+    )
     assert ours <= 1.01 * theirs and (labels == truth).mean() > 0.98
 
 

@@ -26,8 +26,12 @@ def assert_close(found, expected, tolerance):
 @pytest.mark.parametrize("variance", ["shared", "separate"])
 def test_global_gaussians(variance):
     means, spreads = (np.array([f(IMAGE[r > 0]) for r in REGIONS])[:, None, None] for f in (np.mean, np.var))
-    spreads = spreads if variance == "separate" else np.average(spreads.ravel(), weights=np.sum(REGIONS, (1, 2)))
-    assert_close(costs(Gaussian(variance=variance)), (IMAGE - means) ** 2 / (2 * spreads) + np.log(spreads) / 2, 1e-4)
+    spreads = (
+        spreads if variance == "separate" else np.average(spreads.ravel(), weights=np.sum(REGIONS, (1, 2)))
+    )
+    assert_close(
+        costs(Gaussian(variance=variance)), (IMAGE - means) ** 2 / (2 * spreads) + np.log(spreads) / 2, 1e-4
+    )
 
 
 def test_local_gaussians():

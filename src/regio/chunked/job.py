@@ -24,7 +24,9 @@ class _Chunked(OnGrid):
     """A job whose result holds Dask arrays, which read the workspace."""
 
     @classmethod
-    def of(cls, image: Image, settings: Any, arrays: dict[str, Any], previous: Any, xp: Any, *more: Any) -> Any:
+    def of(
+        cls, image: Image, settings: Any, arrays: dict[str, Any], previous: Any, xp: Any, *more: Any
+    ) -> Any:
         """Open the workspace of this very call, and go on as in memory."""
         facts = [image.channel_axis, image.spacing, image.units, image.rgb]
         earlier = previous and [dict(previous.settings), getattr(previous, "membership", None)]

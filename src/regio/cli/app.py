@@ -9,7 +9,7 @@ import typer
 from .. import __version__
 from ..errors import InputError
 from . import parsing
-from .options import Axes, Force, Series, measure, segment
+from .options import Axes, Force, Series, measure, partition, segment
 from .terminal import say
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(segment)
+app.command()(partition)
 app.command()(measure)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from .. import io
 from ..errors import InputError
 from ..io.suffixes import MASK_SUFFIXES, names_zarr, suffix_keeping, suffix_of
-from ..report import Settings
+from ..report import ADDED_CHANNELS, Settings
 
 OUTPUT_KINDS = (
     "mask",
@@ -32,7 +32,7 @@ OUTPUT_KINDS = (
 )
 TABLES = {"csv": "rows", "summary": "summary"}
 """The outputs that a batch can share, and the name of a job's rows in its record."""
-NAME = "{name}"
+NAME, REGION = "{name}", "{region}"
 
 # What follows the input's name in a folder of outputs; {} is the suffix that suits the input.
 _ENDINGS = {
@@ -90,6 +90,11 @@ class Job:
     outputs: Mapping[str, Path]
 
     @property
+    def added_channels(self) -> list[Path]:
+        """The files that hold more channels of the image."""
+        return [path for kind, path in self.arrays.items() if kind.startswith(ADDED_CHANNELS)]
+
+    @property
     def title(self) -> str:
         """What the job is called on screen."""
         frame = self.settings.read.get("frame")
@@ -112,11 +117,15 @@ def plan(request: Request) -> Plan:
     is_many = len(sources) > 1 or any(map(_is_pattern, request.inputs))
     is_batch = is_many or request.settings.read.get("frame") == "all" or NAME in mask or _is_folder(mask)
 
-    templates, tables = {}, {}
+    templates, tables, by_region = {}, {}, ["mesh"] * request.settings.is_partition
     for kind, text in request.outputs.items():
         if NAME not in text and (_is_folder(text) or (is_batch and not (_suffix(text) or names_zarr(text)))):
             text = str(Path(text, NAME))
-            templates[kind] = text, _ENDINGS[kind]
+            templates[kind] = text, f"_{REGION}" * (kind in by_region) + _ENDINGS[kind]
+        elif kind in by_region and REGION not in text:
+            raise InputError(
+                f"Each region has its own {kind}. Give a folder, or a name such as 'out/{REGION}.stl'."
+            )
         elif NAME not in text and is_batch and kind in TABLES:
             tables[kind] = Path(text)
         elif NAME not in text and len(sources) > 1:
@@ -133,7 +142,7 @@ def plan(request: Request) -> Plan:
         job = Job(source, name, request.settings, arrays, {})
         suffix = _mask_suffix(job) if any("{}" in ending for _, ending in templates.values()) else ""
         outputs = {
-            kind: Path(text.replace(NAME, stem) + ending.format(suffix))
+            kind: Path(text.replace(NAME, stem) + ending.replace("{}", suffix))
             for kind, (text, ending) in templates.items()
         }
         jobs += _by_frame(replace(job, outputs=outputs))

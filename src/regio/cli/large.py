@@ -38,10 +38,8 @@ def is_asked_for(job: Job, request: Request) -> bool:
     options = read_options(job)
     header = describe(job.source, options)
     voxels = math.prod(map(header.length, header.spatial_axes))
-    return (
-        request.scheduler is not None
-        or voxels * peak_bytes(1 if "channel" in options else header.channels) > free
-    )
+    channels = (1 if "channel" in options else header.channels) + len(job.added_channels)
+    return request.scheduler is not None or voxels * peak_bytes(channels) > free
 
 
 def check_outputs(job: Job, tables: Collection[str]) -> None:
@@ -52,7 +50,7 @@ def check_outputs(job: Job, tables: Collection[str]) -> None:
     for kind, path in (dict.fromkeys(tables, Path()) | dict(job.outputs)).items():
         if kind in _IN_ZARR and not names_zarr(path):
             raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
-        if kind not in (*_IN_ZARR, "report"):
+        if kind not in (*_IN_ZARR, "report", *["csv"] * job.settings.is_partition):
             raise InputError(f"{cause}, and {flag(kind)} needs all of it at once. Drop that option.")
 
 

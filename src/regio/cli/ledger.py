@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ..io.fingerprints import digest, fingerprint
 from ..io.formats import open_stored
 from ..io.header import Request
 from ..io.nesting import guests, outermost
-from .jobs import Job
+from .jobs import REGION, Job
 from .outputs import check_absent
 
 Identify = Callable[[Path, bool], Any]
@@ -79,6 +80,10 @@ class Record:
     def holds(self, output: Path) -> bool:
         """Return whether an output is still as it was written."""
         name = self._name(output)
+        if REGION in name and name not in self._outputs:  # It stands for a file for each region.
+            pattern = re.escape(name).replace(re.escape(REGION), r"[\w-]+")
+            written = [self._path.parent / other for other in self._outputs if re.fullmatch(pattern, other)]
+            return bool(written) and all(self.holds(Path(os.path.normpath(path))) for path in written)
         return any(
             known.get(name) is not None and known[name] == _output_fingerprint(output, by_content)
             for known, by_content in ((self._outputs, False), (self._contents, True))

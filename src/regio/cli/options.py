@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-OUTPUTS, PROMPTS, READING = "Outputs", "Which object", "Reading"
+OUTPUTS, PROMPTS, REGIONS, READING = "Outputs", "Which object", "Which regions", "Reading"
 METHOD, CLEAN_UP, RUNNING = "Method (automatic unless given)", "Clean-up (in this order)", "Running"
 
 
@@ -20,32 +20,63 @@ Spacing = Annotated[str | None, _option(READING, "S,S", "Voxel size per axis, in
 Units = Annotated[str | None, _option(READING, "UNIT", "The unit of --spacing, such as um.")]
 Csv = Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each object: size, intensity, shape.")]
 Summary = Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each image or frame: count, fraction.")]
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT", help="Images, folders of slices, or quoted patterns.")
+]
+Overlay = Annotated[str | None, _option(OUTPUTS, "PNG", "The outline drawn on the image.")]
+Contours = Annotated[str | None, _option(OUTPUTS, "FILE", "Outlines: .geojson or .svg.")]
+Report = Annotated[str | None, _option(OUTPUTS, "JSON", "Resolved settings and measurements.")]
+Display = Annotated[
+    str | None, _option(OUTPUTS, "LOW:HIGH", "Overlay: or soft-tissue, lung, bone, brain, liver.")
+]
+MaxFaces = Annotated[int | None, _option(OUTPUTS, "N", "Decimate the mesh to so many triangles.")]
+Frame = Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")]
+Channel = Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")]
+ChannelAxis = Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")]
+Connected = Annotated[bool | None, _option(CLEAN_UP, None, "Keep only parts at the seeds.")]
+Saved = Annotated[Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")]
+Smoothness = Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")]
+Model = Annotated[
+    Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
+]
+Window = Annotated[str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")]
+GlobalWeight = Annotated[float | None, _option(METHOD, "SHARE", "Global part of a local model.")]
+Order = Annotated[int | None, _option(METHOD, "0|1|2", "Gaussian: degree of local means.")]
+Variance = Annotated[
+    Literal["shared", "separate"] | None, _option(METHOD, None, "Gaussian: the regions' variance.")
+]
+Bandwidth = Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")]
+Loss = Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")]
+Features = Annotated[str | None, _option(METHOD, "KIND", "raw, standardised, lab or lab+texture.")]
+Edges = Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")]
+MaxNumIter = Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")]
+Tol = Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change side.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")]
+Workers = Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")]
+MaxMemory = Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")]
+Scheduler = Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")]
 
 
 def segment(
-    inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT", help="Images, folders of slices, or quoted patterns.")
-    ],
+    inputs: Inputs,
     mask: Annotated[
         str,
         _option(OUTPUTS, "MASK", ".png .tif .nii.gz .nrrd .zarr .npy .dcm, or a folder.", "--output", "-o"),
     ],
-    overlay: Annotated[str | None, _option(OUTPUTS, "PNG", "The outline drawn on the image.")] = None,
+    overlay: Overlay = None,
     membership: Annotated[str | None, _option(OUTPUTS, "FILE", "The soft mask, from 0 to 1.")] = None,
     labels: Annotated[str | None, _option(OUTPUTS, "FILE", "A number for each object.")] = None,
     cutout: Annotated[str | None, _option(OUTPUTS, "PNG", "The object on transparency.")] = None,
-    contours: Annotated[str | None, _option(OUTPUTS, "FILE", "Outlines: .geojson or .svg.")] = None,
+    contours: Contours = None,
     mesh: Annotated[str | None, _option(OUTPUTS, "FILE", "The surface: .stl, .ply or .obj.")] = None,
     csv: Csv = None,
     summary: Summary = None,
-    report: Annotated[str | None, _option(OUTPUTS, "JSON", "Resolved settings and measurements.")] = None,
+    report: Report = None,
     ink: Annotated[
         bool | None, _option(OUTPUTS, None, "Write the mask as 1-bit pages, black on white.")
     ] = None,
-    display: Annotated[
-        str | None, _option(OUTPUTS, "LOW:HIGH", "Overlay: or soft-tissue, lung, bone, brain, liver.")
-    ] = None,
-    max_faces: Annotated[int | None, _option(OUTPUTS, "N", "Decimate the mesh to so many triangles.")] = None,
+    display: Display = None,
+    max_faces: MaxFaces = None,
     force: Force = False,
     box: Annotated[str | None, _option(PROMPTS, "A:B,C:D", "The object is inside; in array order.")] = None,
     seeds: Annotated[str | None, _option(PROMPTS, "FILE", "Strokes, or 1 object, 2 background.")] = None,
@@ -65,12 +96,12 @@ def segment(
     ] = None,
     series: Series = None,
     axes: Axes = None,
-    frame: Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")] = None,
-    channel: Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")] = None,
-    channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,
+    frame: Frame = None,
+    channel: Channel = None,
+    channel_axis: ChannelAxis = None,
     spacing: Spacing = None,
     units: Units = None,
-    connected: Annotated[bool | None, _option(CLEAN_UP, None, "Keep only parts at the seeds.")] = None,
+    connected: Connected = None,
     fill_holes: Annotated[bool | None, _option(CLEAN_UP, None, "Fill enclosed background.")] = None,
     shrink: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Take off a margin: voxels, or 2mm.")] = None,
     split: Annotated[bool | None, _option(CLEAN_UP, None, "Separate touching objects.")] = None,
@@ -80,36 +111,28 @@ def segment(
     keep_largest: Annotated[int | None, _option(CLEAN_UP, "N", "Keep so many objects.")] = None,
     grow: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Add a margin: voxels, or 2mm.")] = None,
     fill_slices: Annotated[bool | None, _option(CLEAN_UP, None, "Fill holes slice by slice.")] = None,
-    settings: Annotated[
-        Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")
-    ] = None,
-    smoothness: Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")] = None,
-    model: Annotated[
-        Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
-    ] = None,
-    window: Annotated[
-        str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")
-    ] = None,
-    global_weight: Annotated[float | None, _option(METHOD, "SHARE", "Global part of a local model.")] = None,
-    order: Annotated[int | None, _option(METHOD, "0|1|2", "Gaussian: degree of local means.")] = None,
-    variance: Annotated[
-        Literal["shared", "separate"] | None, _option(METHOD, None, "Gaussian: the regions' variance.")
-    ] = None,
-    bandwidth: Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")] = None,
-    loss: Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")] = None,
-    features: Annotated[str | None, _option(METHOD, "KIND", "raw, standardised, lab or lab+texture.")] = None,
-    edges: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")] = None,
+    settings: Saved = None,
+    smoothness: Smoothness = None,
+    model: Model = None,
+    window: Window = None,
+    global_weight: GlobalWeight = None,
+    order: Order = None,
+    variance: Variance = None,
+    bandwidth: Bandwidth = None,
+    loss: Loss = None,
+    features: Features = None,
+    edges: Edges = None,
     prior: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Added cost of being object.")] = None,
     solver: Annotated[
         Literal["primal-dual", "split", "level-set"] | None,
         _option(METHOD, "NAME", "primal-dual, split or level-set."),
     ] = None,
-    max_num_iter: Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")] = None,
-    tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change side.")] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")] = None,
-    workers: Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")] = None,
-    max_memory: Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")] = None,
-    scheduler: Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")] = None,
+    max_num_iter: MaxNumIter = None,
+    tol: Tol = None,
+    device: Device = None,
+    workers: Workers = None,
+    max_memory: MaxMemory = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Segment images or volumes, and write each mask on its input's grid.
 
@@ -121,11 +144,77 @@ def segment(
 
     regio segment scan.zarr -o mask.zarr --max-memory 2GB
     """
-    given = {name: value for name, value in locals().items() if value is not None}
+    _run("segment", locals())
+
+
+def partition(
+    inputs: Inputs,
+    mask: Annotated[
+        str,
+        _option(OUTPUTS, "LABELS", ".seg.nrrd .dcm .nii.gz .tif .png .zarr, or a folder.", "--output", "-o"),
+    ],
+    csv: Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each region: size and fraction.")] = None,
+    mesh: Annotated[str | None, _option(OUTPUTS, "FILE", "Each surface, such as 'out/{region}.stl'.")] = None,
+    names: Annotated[str | None, _option(OUTPUTS, "A,B,C", "What the regions are called, in order.")] = None,
+    overlay: Overlay = None,
+    contours: Contours = None,
+    report: Report = None,
+    display: Display = None,
+    max_faces: MaxFaces = None,
+    force: Force = False,
+    count: Annotated[
+        int | None, _option(REGIONS, "K", "So many phases, from the darkest.", "--regions")
+    ] = None,
+    seeds: Annotated[str | None, _option(REGIONS, "FILE", "Strokes: a value or colour for each.")] = None,
+    init: Annotated[str | None, _option(REGIONS, "FILE", "A label map for the seeds to correct.")] = None,
+    roi: Annotated[str | None, _option(REGIONS, "FILE", "Ignore all outside this mask.")] = None,
+    add_channel: Annotated[
+        list[str] | None, _option(READING, "FILE", "On the same grid; may be repeated.")
+    ] = None,
+    series: Series = None,
+    axes: Axes = None,
+    frame: Frame = None,
+    channel: Channel = None,
+    channel_axis: ChannelAxis = None,
+    spacing: Spacing = None,
+    units: Units = None,
+    connected: Connected = None,
+    min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Merge smaller components.")] = None,
+    settings: Saved = None,
+    smoothness: Smoothness = None,
+    model: Model = None,
+    window: Window = None,
+    global_weight: GlobalWeight = None,
+    order: Order = None,
+    variance: Variance = None,
+    bandwidth: Bandwidth = None,
+    loss: Loss = None,
+    features: Features = None,
+    edges: Edges = None,
+    max_num_iter: MaxNumIter = None,
+    tol: Tol = None,
+    device: Device = None,
+    workers: Workers = None,
+    max_memory: MaxMemory = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Divide images or volumes into any number of regions, and write each label map on its input's grid.
+
+    regio partition rock.tif -o phases.tif --regions 3 --csv fractions.csv
+
+    regio partition ct.nii.gz -o organs.seg.nrrd --seeds strokes.seg.nrrd --mesh 'organs/{region}.stl'
+
+    regio partition t1.nii.gz --add-channel flair.nii.gz -o tissues.nii.gz --regions 4 --roi brain.nii.gz
+    """
+    _run("partition", locals())
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
     from .requests import build_request
     from .runner import run
 
-    raise typer.Exit(run(build_request(given)))
+    given = {name: value for name, value in options.items() if value is not None}
+    raise typer.Exit(run(build_request(given, command)))
 
 
 def measure(

@@ -41,6 +41,11 @@ def indices(text: str) -> list[int]:
     return [int(item) for item in text.split(",")]
 
 
+def words(text: str) -> list[str]:
+    """Convert ``pore,clay,quartz``."""
+    return [word.strip() for word in text.split(",")]
+
+
 def box(text: str) -> list[list[int | None]]:
     """Convert ``40:300,120:`` to a start and a stop per axis."""
     sides = (side.split(":") for side in text.split(","))

@@ -27,7 +27,7 @@ def is_open(jobs: Sequence[Job]) -> bool:
         "init",
     }
     is_settled = prompts or any(jobs[0].settings.points.values()) or given >= {"foreground", "objects"}
-    return len(jobs) > 1 and not is_settled
+    return len(jobs) > 1 and not is_settled and not jobs[0].settings.is_partition
 
 
 def with_usual_reading(jobs: Sequence[Job], request: Request) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..report import ARRAY_ARGUMENTS, CLEAN_UP, OUTPUT_OPTIONS, Settings, load_settings
+from ..report import ADDED_CHANNELS, ARRAY_ARGUMENTS, CLEAN_UP, OUTPUT_OPTIONS, Settings, load_settings
 from . import parsing
 from .jobs import OUTPUT_KINDS, Request
 
@@ -16,6 +16,7 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "smoothness": (parsing.auto_or_number, "a number, such as 2.5, or auto"),
     "window": (parsing.window, "a number of voxels, a length such as 2mm, adaptive or none"),
     "bandwidth": (parsing.bandwidth, "a number, one for each channel such as 4,2,2, or auto"),
+    "names": (parsing.words, "a name for each region, such as pore,clay,quartz"),
     "series": (parsing.index_or_name, "a number or a name"),
     "frame": (parsing.frame, "a number from 0, or all"),
     "channel_axis": (parsing.axis, "a number from 0, or none"),
@@ -26,7 +27,7 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
 _READ = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
     *("box", "intensity_range", "foreground", "objects", "solver", "smoothness", "features"),
-    *("connected", "fill_holes", "min_size", "max_num_iter", "tol"),
+    *("connected", "fill_holes", "min_size", "count", "max_num_iter", "tol"),
 )
 _MODEL_OPTIONS = {
     "Gaussian": ("window", "global_weight", "order", "variance"),
@@ -42,10 +43,12 @@ def parsed(given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def build_request(given: Mapping[str, Any]) -> Request:
+def build_request(given: Mapping[str, Any], command: str = "segment") -> Request:
     """Combine the options that were given, by parameter name, with the settings that they override."""
     values = parsed(given)
-    saved = load_settings(values["settings"]) if "settings" in values else Settings()
+    saved = load_settings(values["settings"]) if "settings" in values else Settings(command=command)
+    if saved.command != command:
+        raise InputError(f"These settings come from `regio {saved.command}`. Use that command with them.")
 
     segment = {**saved.segment, **_pick(values, _SEGMENT)}
     if "spacing" in values:
@@ -57,6 +60,13 @@ def build_request(given: Mapping[str, Any]) -> Request:
         if arrays.get(name) in ("auto", "none"):
             segment[name] = None if arrays.pop(name) == "none" else "auto"
 
+    needs = (*arrays, *_pick(values, [ADDED_CHANNELS]))
+    arrays |= {f"{ADDED_CHANNELS} {i}": text for i, text in enumerate(values.get(ADDED_CHANNELS, ()))}
+    if command == "partition" and not (
+        segment.get("count") is not None or arrays.keys() & {"seeds", "init"} or saved.needs
+    ):
+        raise InputError("Say which regions to find: --regions K for so many phases, or --seeds FILE.")
+
     points = dict(saved.points)
     for side, option in (("object", "point"), ("background", "background_point")):
         if option in values:
@@ -65,8 +75,8 @@ def build_request(given: Mapping[str, Any]) -> Request:
     for name in saved.needs:
         if name not in values and not (name == "seeds" and "point" in values):
             raise InputError(
-                f"These settings come from a run with --{name}, and do not hold that file. "
-                f'Pass --{name} again, or remove it from their "needs".'
+                f"These settings come from a run with {parsing.flag(name)}, and do not hold that file. "
+                f'Pass {parsing.flag(name)} again, or remove it from their "needs".'
             )
 
     overridden = ("axes", "channel_axis") if values.keys() & {"axes", "channel_axis"} else ()
@@ -85,7 +95,7 @@ def build_request(given: Mapping[str, Any]) -> Request:
     return Request(
         inputs=values["inputs"],
         outputs=_pick(values, OUTPUT_KINDS),
-        settings=Settings(segment, read, points, split, tuple(arrays), clean_up, outputs),
+        settings=Settings(segment, read, points, split, needs, clean_up, outputs, command),
         arrays=arrays,
         machine=_pick(values, ("device", "workers")),
         settings_file=values.get("settings"),

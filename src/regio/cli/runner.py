@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 from ..io.locks import claimed
 from ..io.output import check_apart, staged
@@ -39,25 +41,37 @@ def _check(request: Request, work: Plan) -> None:
     """Refuse whatever is wrong with the outputs and does not depend on reading an input."""
     outputs = [item for job in work.jobs for item in job.outputs.items()]
     outputs += work.tables.items()
-    inputs = {path for job in work.jobs for path in (job.source, *job.arrays.values())}
-    check_apart((path for _, path in outputs), inputs.union(filter(None, [request.settings_file])))
+    check_apart((path for _, path in outputs), _inputs(request, work.jobs))
     check_options(request.settings)
     for kind, path in outputs:
         check_output(kind, path, request.settings)
+
+
+def _inputs(request: Request, jobs: Iterable[Job]) -> set[Path]:
+    paths = {path for job in jobs for path in (job.source, *job.arrays.values())}
+    return paths.union(filter(None, [request.settings_file]))
 
 
 def _run_job(
     job: Job, request: Request, progress: Progress, record: Record | None = None, tables: Collection[str] = ()
 ) -> None:
     start = time.perf_counter()
-    with solved(job, request, progress, tables) as products, staged(job.outputs) as drafts:
+    with solved(job, request, progress, tables) as products, ExitStack() as stack:
+        outputs = dict(job.outputs)
+        if meshes := getattr(products, "meshes", {}):  # Only now are their names known.
+            del outputs["mesh"]
+            outputs |= meshes
+            check_apart(outputs.values(), _inputs(request, [job]))
+            for path in () if request.force else meshes.values():
+                (check_absent if record is None else record.check_replaceable)(path)
+        drafts = stack.enter_context(staged(outputs))
         for kind, draft in drafts.items():
             progress.show(f"writing the {kind}", 0.9)
             products.write(kind, draft)
         if record is not None:
             record.notes |= {TABLES[kind]: products.rows(kind) for kind in tables}
             record.notes["reading"] = reading(products)
-            record.save({job.outputs[kind]: draft for kind, draft in drafts.items()})
+            record.save({outputs[kind]: draft for kind, draft in drafts.items()})
         line = summary(products, time.perf_counter() - start)  # a lazy mask goes with its workspace
     for warning in products.warnings:
         note(f"Warning: {job.title}: {warning}")

@@ -17,9 +17,11 @@ from ..io.pages import check_ink
 from ..io.writing import check_frames_writable
 from ..plot.overlays import side_by_side
 from ..report import save_report
+from ..result import array_of
 from .jobs import TABLES, Job
 from .outputs import ON_GRID, Products
 from .parsing import flag
+from .regions import RegionProducts
 
 _SHOWN_FRAMES = 6
 _SHOWN_SIDE = 512
@@ -50,12 +52,12 @@ class Series:
         self._kept: dict[str, list[Any]] = {kind: [] for kind in (*job.outputs, *tables)}
         self._dpi: list[tuple[float, float] | None] = []
 
-    def add(self, frame: Products) -> None:
+    def add(self, frame: Products | RegionProducts) -> None:
         """Take in the next frame."""
         index = len(self.sizes)
         if not index:
             self._first = frame
-        self.sizes.append(int(frame.result.mask.sum()))
+        self.sizes.append(int(np.count_nonzero(array_of(frame.result))))
         self._dpi.append(frame.dpi)
         self.warnings += [f"frame {index}: {warning}" for warning in frame.warnings]
         for kind, kept in self._kept.items():

@@ -16,9 +16,11 @@ from ..errors import InputError
 from ..image import Array, Image
 from ..io.header import SeveralFramesError
 from ..io.prompts import read_field
+from ..report import ARRAY_ARGUMENTS
 from . import large
 from .jobs import Job, Request, describe, read_options
 from .outputs import Products, check_options, check_output
+from .regions import RegionProducts
 from .series import Series
 from .terminal import Progress, note
 
@@ -29,12 +31,12 @@ if TYPE_CHECKING:
 @contextmanager
 def solved(
     job: Job, request: Request, progress: Progress, tables: Collection[str] = ()
-) -> Iterator[Products | Series]:
+) -> Iterator[Products | RegionProducts | Series]:
     """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context.
 
     `tables` are those of a batch, for which the job is to give rows.
     """
-    products: Products | Series | None = None
+    products: Products | RegionProducts | Series | None = None
     try:
         if not large.is_asked_for(job, request):
             solve = _document if job.settings.outputs.get("ink") else _in_memory
@@ -46,18 +48,33 @@ def solved(
         yield products
         return
     large.check_outputs(job, tables)
-    image = io.read(job.source, **read_options(job), lazy=True)
+    image = _read_image(job, lazy=True)
     with large.resumable(job, request):
-        yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
+        if job.settings.is_partition:
+            yield _partitioned(job, image, request.machine, progress, lazy=True)
+        else:
+            yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
+
+
+def _read_image(job: Job, lazy: bool = False) -> Image:
+    """Read a job's image. The files of further channels share its axes, frame and voxel size."""
+    options = read_options(job)
+    shared = {name: value for name, value in options.items() if name not in ("series", "channel")}
+    others = (io.read(path, **shared, lazy=lazy) for path in job.added_channels)
+    return io.as_channels([io.read(job.source, **options, lazy=lazy), *others])
 
 
 def _in_memory(
     job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
-) -> Products | Series:
+) -> Products | RegionProducts | Series:
     try:
-        image = io.read(job.source, **read_options(job))
+        image = _read_image(job)
     except SeveralFramesError:
-        return _time_series(job, machine, progress, tables)
+        return (_frame_by_frame if job.settings.is_partition else _time_series)(
+            job, machine, progress, tables
+        )
+    if job.settings.is_partition:
+        return _partitioned(job, image, machine, progress)
     return Products(job, image, _segmented(job, image, machine, progress))
 
 
@@ -74,6 +91,19 @@ def _time_series(job: Job, machine: Mapping[str, Any], progress: Progress, table
         assert result.image is not None
         series.add(Products(_reading(job, frame=index), result.image, result))
         progress.show(f"segmented frame {index}", 0.9 * (index + 1) / len(frames))
+    return series
+
+
+def _frame_by_frame(
+    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> Series:
+    header = describe(job.source, read_options(job))
+    series = Series(job, header.frames, tables)
+    for index in range(header.frames):
+        own = _reading(
+            job, frame=index, **({} if "channel_axis" in job.settings.read else {"axes": header.axes})
+        )
+        series.add(_partitioned(own, _read_image(own), machine, progress))
     return series
 
 
@@ -112,14 +142,37 @@ def _segmented(
     return segment(image, **arguments, callback=lambda step: progress.show("segmenting", 0.9 * step.progress))
 
 
+def _partitioned(
+    job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
+) -> RegionProducts:
+    from ..api import partition
+
+    arguments = _arguments(job, image, machine, lazy)
+    progress.show("partitioning", 0)
+    result = partition(
+        image, **arguments, callback=lambda step: progress.show("partitioning", 0.9 * step.progress)
+    )
+    return RegionProducts(job, image, result)
+
+
 def _arguments(job: Job, image: Image, machine: Mapping[str, Any], lazy: bool) -> dict[str, Any]:
-    """Check a job against its image, and return the arguments of `segment`."""
+    """Check a job against its image, and return the arguments of `segment` or `partition`."""
     check_options(job.settings, image.geometry)
     for kind, path in job.outputs.items():
         check_output(kind, path, job.settings, image.geometry)
     for remark in image.source.notes:
         note(f"Note: {job.title}: {remark}")
-    arrays = {kind: _read_array(kind, path, image, lazy) for kind, path in job.arrays.items()}
+    files = {kind: path for kind, path in job.arrays.items() if kind in ARRAY_ARGUMENTS}
+    arrays: dict[str, Any] = {}
+    for kind in ("init", "seeds") if job.settings.is_partition else ():
+        if kind in files:
+            found = io.read_regions(files.pop(kind), image, lazy=lazy)
+            arrays |= {kind: found.pop("seeds")} | {
+                key: arrays.get(key, {}) | new for key, new in found.items()
+            }
+    if "names" in job.settings.outputs:
+        arrays["names"] = job.settings.outputs["names"]
+    arrays |= {kind: _read_array(kind, path, image, lazy) for kind, path in files.items()}
     if any(job.settings.points.values()):
         arrays["seeds"] = _with_points(arrays.get("seeds"), job.settings.points, image)
     return {**job.settings.segment, **arrays, **machine}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..io import Header
     from .outputs import Products
+    from .regions import RegionProducts
     from .series import Series
 
 _BEYOND_DOUBT = 0.85  # a confidence
@@ -19,11 +20,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def summary(products: Products | Series, seconds: float) -> str:
+def summary(products: Products | RegionProducts | Series, seconds: float) -> str:
     """Return the size of the object, the time taken, and why the run stopped."""
     from ..export.grids import voxel_size
+    from .regions import RegionProducts
     from .series import Series
 
+    if isinstance(products, RegionProducts):
+        job, table = products.job, products.table
+        shares = ", ".join(
+            f"{name} {100 * share:.3g}%" for name, share in zip(table["name"], table["fraction"], strict=True)
+        )
+        return f"{job.title} -> {job.outputs['mask']}: {shares}, {seconds:.1f} s"
     if isinstance(products, Series):
         job, sizes = products.job, products.sizes
         frames = counted(len(sizes), "page" if products.is_document else "frame")
@@ -48,19 +56,19 @@ def summary(products: Products | Series, seconds: float) -> str:
     return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}{sure}"
 
 
-def reading(products: Products | Series) -> dict[str, str]:
+def reading(products: Products | RegionProducts | Series) -> dict[str, str]:
     """Return the hints that name how a job was read; none if it is a series, prompted or empty."""
     result = getattr(products, "result", None)
     if (
         result is None
-        or result.settings["search"]["type"] != "Reading"
+        or result.settings.get("search", {}).get("type") != "Reading"
         or result.stop_reason in ("nothing", "flat")
     ):
         return {}
     return {name: result.settings[name] for name in ("foreground", "objects")}
 
 
-def other_readings(products: Products | Series) -> str | None:
+def other_readings(products: Products | RegionProducts | Series) -> str | None:
     """Return a sentence on the options that give other readings, if the one taken is not beyond doubt."""
     from ..export.text import hint_options
 

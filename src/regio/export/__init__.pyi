@@ -1,6 +1,7 @@
 from .cleaning import clean_up as clean_up
 from .cutouts import cutout as cutout
 from .cutouts import write_cutout as write_cutout
+from .fractions import region_sizes as region_sizes
 from .labeling import label_parts as label_parts
 from .meshes import Mesh as Mesh
 from .meshes import mesh as mesh

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..image import Array, Geometry, Image, geometry_of
 from ..inputs import as_image
 from ..recipes import number
+from ..result import array_of
 from ..units import MILLIMETRES, unit_named
 
 if TYPE_CHECKING:
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
 
 
 def unpack(result: Result | Array, geometry: Geometry | None = None) -> tuple[NDArray[Any], Geometry]:
-    """Return the mask of a result, or a mask or label image as it is, with its grid."""
+    """Return the mask or regions of a result, or a mask or label image as it is, with its grid."""
     geometry = geometry_of(geometry)
     if hasattr(result, "geometry"):
-        result, geometry = result.mask, geometry or result.geometry
+        result, geometry = array_of(result), geometry or result.geometry
     values = to_host(result)
     if values.ndim not in (2, 3):
         raise InputError(f"A mask has 2 or 3 axes, but this one has shape {values.shape}.")

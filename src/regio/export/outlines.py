@@ -16,6 +16,7 @@ from skimage import measure
 
 from ..image import Array, Geometry
 from ..io import atomic
+from ..legend import Legend
 from .formats import check_export
 from .grids import unpack, xyz_axes
 from .labeling import as_labels
@@ -60,14 +61,18 @@ def contours(result: Result | Array, *, geometry: Geometry | None = None) -> lis
 def write_contours(
     path: str | PathLike[str], result: Result | Array, *, geometry: Geometry | None = None, title: str = ""
 ) -> None:
-    """Write the `contours` as GeoJSON or SVG, by the suffix of `path`; `title` names an SVG drawing."""
+    """Write the `contours` as GeoJSON or SVG, by the suffix of `path`; `title` names an SVG drawing.
+
+    Those of a partition have the names and colours of their regions.
+    """
+    legend = getattr(result, "legend", {})
     values, geometry = unpack(result, geometry)
     suffix = check_export("contours", path, values.shape)
     found = contours(values, geometry=geometry)
     if suffix == ".svg":
-        lines = _svg(found, _as_planes(values, geometry).shape[1:], title)
+        lines = _svg(found, _as_planes(values, geometry).shape[1:], title, legend)
     else:
-        lines = _geojson(found, getattr(geometry.source, "frame", 0))
+        lines = _geojson(found, getattr(geometry.source, "frame", 0), legend)
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(lines)
 
@@ -117,7 +122,7 @@ def _smooth_rings(
     return [np.concatenate([ring, ring[:1]]) for ring in np.split(points, ends[:-1])]
 
 
-def _geojson(found: list[Contour], frame: int) -> Iterator[str]:
+def _geojson(found: list[Contour], frame: int, legend: Legend) -> Iterator[str]:
     yield '{"type":"FeatureCollection","features":['
     for number, contour in enumerate(found):
         polygon: dict[str, Any] = {
@@ -126,17 +131,22 @@ def _geojson(found: list[Contour], frame: int) -> Iterator[str]:
         }
         if contour.plane or frame:
             polygon["plane"] = {"c": -1, "z": contour.plane, "t": frame}
-        properties = {
+        properties: dict[str, Any] = {
             "objectType": "annotation",
             "name": f"Part {contour.label}",
             "measurements": {"Label": contour.label},
         }
+        if region := legend.get(contour.label):
+            properties |= {
+                "name": region.name,
+                "classification": {"name": region.name, "color": region.colour},
+            }
         feature = {"type": "Feature", "geometry": polygon, "properties": properties}
         yield (",\n" if number else "\n") + json.dumps(feature, separators=(",", ":"))
     yield "\n]}\n"
 
 
-def _svg(found: list[Contour], shape: tuple[int, ...], title: str) -> Iterator[str]:
+def _svg(found: list[Contour], shape: tuple[int, ...], title: str, legend: Legend) -> Iterator[str]:
     height, width = shape
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
@@ -146,5 +156,10 @@ def _svg(found: list[Contour], shape: tuple[int, ...], title: str) -> Iterator[s
     for contour in found:
         rings = (ring[:-1].ravel().tolist() for ring in (contour.exterior, *contour.holes))
         steps = "".join(f"M{' '.join(map(str, ring))}Z" for ring in rings)
-        yield f'<path class="part-{contour.label}" d="{steps}"/>\n'
+        if region := legend.get(contour.label):
+            name, colour = escape(printable(region.name)), bytes(region.colour).hex()
+            yield f'<path class="region-{contour.label}" fill="#{colour}" d="{steps}">'
+            yield f"<title>{name}</title></path>\n"
+        else:
+            yield f'<path class="part-{contour.label}" d="{steps}"/>\n'
     yield "</svg>\n"

@@ -3,12 +3,13 @@
 Each format has a module of its own, imported with its library when a file needs it.
 """
 
+from .channels import as_channels
 from .frames import Frames
 from .header import Header, Source
 from .limits import TooLargeError, max_voxels
 from .output import atomic, check_target
 from .pages import Page, list_pages, write_ink
-from .prompts import read_labels, read_mask, read_membership, read_seeds
+from .prompts import read_labels, read_mask, read_membership, read_regions, read_seeds
 from .reading import describe, read
 from .writing import Kind, check_writable, write, write_frames
 
@@ -19,6 +20,7 @@ __all__ = [
     "Page",
     "Source",
     "TooLargeError",
+    "as_channels",
     "atomic",
     "check_target",
     "check_writable",
@@ -29,6 +31,7 @@ __all__ = [
     "read_labels",
     "read_mask",
     "read_membership",
+    "read_regions",
     "read_seeds",
     "write",
     "write_frames",

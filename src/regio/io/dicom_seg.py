@@ -11,6 +11,7 @@ from pydicom import uid
 from .. import __version__
 from ..errors import InputError
 from ..image import Array, Geometry
+from ..legend import Legend
 from .dicom import decode
 from .dicom_series import Plane, frame_group, is_tiled, planes_of, read_dataset, stack_affine
 from .formats import explained
@@ -45,7 +46,9 @@ def check_source(geometry: Geometry) -> None:
         raise InputError("A DICOM SEG must cover the whole of its source series. Write .nii.gz.")
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None:
+def write_image(
+    path: Path, array: Array, geometry: Geometry, kind: str, legend: Legend | None = None
+) -> None:
     """Write a binary segment per label, or one fractional segment for a membership."""
     import highdicom
 
@@ -69,7 +72,7 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
     segments = [
         highdicom.seg.SegmentDescription(
             number,
-            f"Part {label}" if kind == "labels" else "Object",
+            _long_string(legend[label].name) if legend else f"Part {label}" if kind == "labels" else "Object",
             tissue,
             tissue,
             "SEMIAUTOMATIC",
@@ -77,6 +80,9 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         )
         for number, label in enumerate(labels, start=1)
     ]
+    if legend:
+        for segment, label in zip(segments, labels, strict=True):
+            segment.RecommendedDisplayCIELabValue = _cielab(legend[label].colour)
     try:
         segmentation = highdicom.seg.Segmentation(
             source_images=sources,
@@ -100,7 +106,40 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str) -> None
         reason = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"A DICOM SEG cannot refer to this series ({reason}). Write .nii.gz.") from error
     segmentation.PatientName = patient
+    if legend and not all(region.name.isascii() for region in legend.values()):
+        segmentation.decode()
+        segmentation.SpecificCharacterSet = "ISO_IR 192"
     segmentation.save_as(path)
+
+
+def _long_string(text: str) -> str:
+    """Return text as DICOM's type LO holds it: one line of 64 bytes, with no backslash."""
+    return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
+
+
+def _cielab(colour: tuple[int, ...]) -> list[int]:
+    """Return sRGB in DICOM's encoding of CIELAB (PS3.3 C.10.7.1.1)."""
+    from skimage.color import rgb2lab
+
+    return (
+        np.rint((rgb2lab(np.divide(colour, 255)) + np.array([0, 128, 128])) * (655.35, 257, 257))
+        .astype(int)
+        .tolist()
+    )
+
+
+def segment_legend(path: Path) -> tuple[dict[int, str], dict[int, tuple[int, ...]]]:
+    """Return the names and the colours of a SEG's segments, by their numbers."""
+    from skimage.color import lab2rgb
+
+    names, colours = {}, {}
+    for segment in read_dataset(path, pixels=False).get("SegmentSequence", ()):
+        if name := str(segment.get("SegmentLabel") or "").strip():
+            names[segment.SegmentNumber] = name
+        if lab := segment.get("RecommendedDisplayCIELabValue"):
+            rgb = lab2rgb(np.divide(list(lab), (655.35, 257, 257)) - (0, 128, 128))
+            colours[segment.SegmentNumber] = tuple(np.rint(255 * rgb).astype(int).tolist())
+    return names, colours
 
 
 def _as_source(file: Path, plane: Plane) -> Any:

@@ -125,7 +125,7 @@ class Request:
     has_channels: bool = False
     has_frames: bool = False
     axes: str | None = None
-    role: Literal["mask", "seeds", "field", "labels"] | None = None
+    role: Literal["mask", "seeds", "field", "labels", "regions"] | None = None
     indices: bool = False
 
     @property

@@ -13,9 +13,10 @@ from nrrd.reader import _determine_datatype  # The format has forty spellings of
 
 from ..errors import InputError
 from ..image import Array, Geometry
+from ..legend import Legend
 from ..units import unit_named
 from .header import DEFLATE_RATIO, Block, Header, Key, Request, Stored, check_length, crop, damaged
-from .slicer import is_segmentation, with_segments_joined
+from .slicer import is_segmentation, segment_fields, with_segments_joined
 from .space import SWAP_LPS_RAS, affine_of, arranged, as_viewers_place, calibration, spacing_of
 
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -112,17 +113,27 @@ def _placement(fields: dict[str, Any], spatial: list[int]) -> tuple[Array, str |
     return to_ras @ affine_of(steps, origin), unit_named(unit or "mm")
 
 
-def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:
-    """Write a compressed NRRD file in LPS space, indexed X, Y, Z after any channels."""
+def write_image(
+    path: Path,
+    array: Array,
+    geometry: Geometry,
+    kind: str,
+    frames: bool = False,
+    legend: Legend | None = None,
+) -> None:
+    """Write a compressed NRRD file in LPS space, indexed X, Y, Z after any channels.
+
+    With a legend, it is a segmentation for 3D Slicer.
+    """
     array, geometry = arranged(array, as_viewers_place(geometry), "XYZ")
     ndim = len(geometry.shape)
     fields: dict[str, Any] = {}
-    if geometry.affine is not None or geometry.spacing is not None:
+    if geometry.affine is not None or geometry.spacing is not None or legend:
         if geometry.affine is None:
-            affine = np.diag([*(geometry.spacing or ()), 1.0, 1.0][:4])
+            affine = np.diag([*(geometry.spacing or ()), 1.0, 1.0, 1.0, 1.0][:4])
         else:
             affine = SWAP_LPS_RAS @ geometry.affine
-        if ndim == 2 and affine[2, [0, 1, 3]].any():
+        if ndim == 2 and (legend or affine[2, [0, 1, 3]].any()):
             # ITK reads a plane in 3D space only as a volume of one slice.
             array, ndim = np.expand_dims(array, 2), 3
         fields = {"space": "left-posterior-superior"} if ndim == 3 else {"space dimension": 2}
@@ -136,3 +147,8 @@ def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames:
         if "space directions" in fields:
             fields["space directions"] = np.vstack([np.full(ndim, np.nan), fields["space directions"]])
     nrrd.write(str(path), array.view(np.uint8) if array.dtype == bool else array, fields, compression_level=3)
+    if legend:  # pynrrd writes ASCII alone, and Slicer reads UTF-8.
+        header, _, values = path.read_bytes().partition(b"\n\n")
+        path.write_bytes(
+            b"\n".join([header, *map(str.encode, segment_fields(legend, array.shape)), b"", values])
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,7 +93,40 @@ def read_labels(path: PathLike, geometry: Geometry | Image, *, frame: int | None
         frame: A time point. Labels that have no time axis hold for all.
     """
     path, request = Path(path), Request(role="labels", indices=True, has_frames=frame is not None)
-    laid = _read_on_grid(path, geometry_of(geometry), request, False, frame)
+    return _as_labels(path, _read_on_grid(path, geometry_of(geometry), request, False, frame))
+
+
+def read_regions(path: PathLike, image: Image | Geometry, *, lazy: bool = False) -> dict[str, Any]:
+    """Read seeds for any number of regions: a label image, segments, or strokes in a colour for each.
+
+    Arguments are those of `read_seeds`. Colours are numbered by their hue, from red.
+
+    Returns:
+        The arguments ``seeds``, ``names`` and ``colours`` of `regio.partition`.
+    """
+    path = Path(path)
+    laid = _read_on_grid(path, geometry_of(image), Request(role="regions", indices=True), lazy)
+    if laid.lossy:
+        raise InputError(f"{path.name!r} is compressed with loss, which mixes its colours. Save it as PNG.")
+    if laid.palette is not None and laid.palette[0].any():  # A paint program's, in which 0 is any colour.
+        laid = _read_on_grid(path, geometry_of(image), Request(role="regions"), False)
+    if laid.values.shape[-1] > 1:
+        from .strokes import regions_from_painting
+
+        seeds, colours = regions_from_painting(path.name, np.asarray(laid.values), laid.valid, _canvas(image))
+        return {"seeds": seeds, "names": {}, "colours": colours}
+    legend: tuple[dict[int, Any], ...] = {}, {}
+    with explained(path):
+        if path.is_file() and (module := {"nrrd": "slicer", "dicom": "dicom_seg"}.get(module_for(path) or "")):
+            legend = import_module(f".{module}", __package__).segment_legend(path)
+    return {"seeds": _as_labels(path, laid), "names": legend[0], "colours": legend[1]}
+
+
+def _canvas(image: Image | Geometry) -> Image:
+    return image if isinstance(image, Image) else Image(np.zeros(image.shape, bool), image.axes)
+
+
+def _as_labels(path: Path, laid: _Laid) -> Array:
     labels = _numbers(laid)
     if laid.values.shape[-1] > 1 or laid.lossy or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise InputError(f"{path.name!r} is not a label image. Save whole numbers, in grey and without loss.")
@@ -165,8 +199,7 @@ def _as_seeds(name: str, laid: _Laid, image: Image | Geometry) -> Array:
                 )
     from .strokes import seeds_from_painting
 
-    canvas = image if isinstance(image, Image) else Image(np.zeros(image.shape, bool), image.axes)
-    return seeds_from_painting(name, np.asarray(laid.values), laid.valid, canvas, laid.lossy)
+    return seeds_from_painting(name, np.asarray(laid.values), laid.valid, _canvas(image), laid.lossy)
 
 
 def _numbers(laid: _Laid) -> Array:

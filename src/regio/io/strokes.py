@@ -1,4 +1,4 @@
-"""Find strokes of one or two colours, painted on transparency, on a plain page or on a copy of the image."""
+"""Find strokes of a few colours, painted on transparency, on a plain page or on a copy of the image."""
 
 from __future__ import annotations
 
@@ -22,7 +22,28 @@ _REMEDY = "Paint the object green and the background red, on a transparent or wh
 
 
 def seeds_from_painting(name: str, values: Array, valid: Array | None, image: Image, lossy: bool) -> Array:
-    """Return 1 on strokes of the object's colour, 2 on those of the other and 0 elsewhere.
+    """Return 1 on strokes of the object's colour, 2 on those of the other and 0 elsewhere."""
+    strokes, shades = _strokes(name, values, valid, image, lossy)
+    seeds = np.array([0, *roles(name, shades)], np.uint8)[strokes]
+    return _without_fringes(seeds) if lossy else seeds
+
+
+def regions_from_painting(
+    name: str, values: Array, valid: Array | None, image: Image
+) -> tuple[Array, dict[int, tuple[int, ...]]]:
+    """Return a number from 1 on the strokes of each colour, in the order of their hues, and those colours."""
+    strokes, shades = _strokes(name, values, valid, image, False)
+    paints, paint_of = _paints(shades)
+    ranked = sorted(range(len(paints)), key=lambda paint: paints[paint][::-1])
+    numbers = [ranked.index(paint) + 1 for paint in paint_of]
+    colours = {number: tuple(map(int, shades[numbers.index(number)])) for number in numbers}
+    return np.array([0, *numbers], np.uint8)[strokes], colours
+
+
+def _strokes(
+    name: str, values: Array, valid: Array | None, image: Image, lossy: bool
+) -> tuple[Array, list[Array]]:
+    """Return each pixel's shade of paint, from 1, or else 0; and the shades.
 
     Args:
         name: The file's name, for messages.
@@ -48,11 +69,10 @@ def seeds_from_painting(name: str, values: Array, valid: Array | None, image: Im
     colours = painting[painted].astype(np.float32)
     under = None if canvas is None else np.broadcast_to(canvas, painting.shape)[painted].astype(np.float32)
     shades = _find_shades(colours, under, painted, reach=3 if lossy else 2)
-    sides = roles(name, shades)
     misfits = np.array([_misfit(colours, under, shade) for shade in shades])
     seeds = np.zeros(painted.shape, np.uint8)
-    seeds[painted] = np.where(misfits.min(axis=0) <= _DIFFERENT, np.array(sides)[misfits.argmin(axis=0)], 0)
-    return _without_fringes(seeds) if lossy else seeds
+    seeds[painted] = np.where(misfits.min(axis=0) <= _DIFFERENT, misfits.argmin(axis=0) + 1, 0)
+    return seeds, shades
 
 
 def _as_rgb(values: Array) -> Array:
@@ -127,8 +147,8 @@ def _find_shades(colours: Array, under: Array | None, painted: Array, reach: int
     return shades
 
 
-def roles(name: str, shades: list[Array]) -> list[int]:
-    """Return 1 for each shade of the object's colour and 2 for each of the background's."""
+def _paints(shades: list[Array]) -> tuple[list[tuple[str, float]], list[int]]:
+    """Return the name and hue of each colour, and which of them each shade is."""
     paints: list[tuple[str, float]] = []
     paint_of = []
     for shade in shades:
@@ -141,6 +161,12 @@ def roles(name: str, shades: list[Array]) -> list[int]:
         if not alike:
             paints.append((colour, hue))
         paint_of.append(alike[0] if alike else len(paints) - 1)
+    return paints, paint_of
+
+
+def roles(name: str, shades: list[Array]) -> list[int]:
+    """Return 1 for each shade of the object's colour and 2 for each of the background's."""
+    paints, paint_of = _paints(shades)
     names = [colour for colour, _ in paints]
     if len(names) == 1:
         return [1] * len(shades)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array, Geometry, Image, geometry_of
+from ..result import Partition, array_of
 from ..units import unit_named
 from .header import PathLike, Source
 from .output import atomic, check_target
@@ -62,9 +63,10 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
     chunk; for any other format it is loaded whole.
 
     Args:
-        path: Ends in .png, .tif, .nii, .nii.gz, .nrrd, .zarr, .npy or .dcm (DICOM SEG).
-        data: A result, whose mask is written; an `Image`; or an array: a boolean mask, integer labels,
-            a float membership, or RGB(A) with one more axis than `geometry`.
+        path: Ends in .png, .tif, .nii, .nii.gz, .nrrd, .zarr, .npy or .dcm (DICOM SEG). A .seg.nrrd or a
+            DICOM SEG keeps the names and colours of a partition's regions.
+        data: A result, whose mask or regions are written; an `Image`; or an array: a boolean mask, integer
+            labels, a float membership, or RGB(A) with one more axis than `geometry`.
         geometry: The grid; by default that of `data`. A bare array is taken as YX or ZYX, or as a colour
             picture if it is uint8 and ends in 3 or 4.
 
@@ -73,6 +75,8 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
     """
     geometry = geometry_of(geometry)
     in_chunks = _module_for(Path(path)) == "ome_zarr"
+    has_segments = _module_for(Path(path)) == "dicom_seg" or Path(path).name.lower().endswith(".seg.nrrd")
+    options = {"legend": data.legend} if has_segments and isinstance(data, Partition) else {}
     if isinstance(data, Image):
         array, geometry = _on_host(data.array, in_chunks), geometry or data.geometry
         if data.channel_axis is not None:
@@ -80,7 +84,7 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
         kind: Kind = "rgb" if data.rgb else "mask" if array.dtype == bool else "image"
     else:
         if hasattr(data, "geometry"):
-            data, geometry = data.mask, geometry or data.geometry
+            data, geometry = array_of(data), geometry or data.geometry
         array = _on_host(data, in_chunks)
         geometry = geometry or _bare_geometry(array)
         kind = _kind_of(array, geometry)
@@ -90,7 +94,7 @@ def write(path: PathLike, data: Any, geometry: Geometry | None = None) -> None:
             f"An array of shape {array.shape} does not lie on a grid of shape {geometry.shape}. "
             "Pass the geometry of the image that it came from."
         )
-    _write(path, array, geometry, kind)
+    _write(path, array, geometry, kind, **options)
 
 
 def check_frames_writable(path: PathLike) -> None:
@@ -114,7 +118,7 @@ def write_frames(path: PathLike, frames: Iterable[Any], geometry: Geometry | Non
     arrays = []
     for frame in frames:
         if hasattr(frame, "geometry"):
-            frame, geometry = frame.mask, geometry or frame.geometry
+            frame, geometry = array_of(frame), geometry or frame.geometry
         arrays.append(_on_host(frame, False))
     geometry = geometry_of(geometry) or (_bare_geometry(arrays[0]) if arrays else None)
     if geometry is None or {array.shape for array in arrays} != {tuple(geometry.shape)}:
@@ -124,7 +128,7 @@ def write_frames(path: PathLike, frames: Iterable[Any], geometry: Geometry | Non
     _write(path, np.moveaxis(stack, 0, -1), geometry, kind, frames=True)
 
 
-def _write(path: PathLike, array: Array, geometry: Geometry, kind: Kind, **options: bool) -> None:
+def _write(path: PathLike, array: Array, geometry: Geometry, kind: Kind, **options: Any) -> None:
     """Hand an array to its format's module. Channels or frames are last."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{array.dtype} values cannot be written. Pass booleans or real numbers.")

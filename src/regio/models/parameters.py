@@ -49,7 +49,9 @@ class Parameters:
         steps = [s.step or 1 for s in lattice]
         axes = zip(shape, steps, coarse.shape, strict=True)
         covered = tuple(min(n, step * m) for n, step, m in axes)
-        grid = Grid(covered, tuple(c * step for c, step in zip(coarse.cell, steps, strict=True)), coarse.sigma)
+        grid = Grid(
+            covered, tuple(c * step for c, step in zip(coarse.cell, steps, strict=True)), coarse.sigma
+        )
         return replace(self, patch=self.patch._replace(grid=grid))
 
 

@@ -14,6 +14,7 @@ from ..export.formats import check_export
 from ..export.grids import unpack_with_image, xyz_axes
 from ..export.pictures import channels_last, display_range, save_picture, to_colors
 from ..image import Array, Geometry, Image
+from ..regions.numbering import renumbered
 from .display import Display, limits_of
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from ..result import Result
 
 OUTLINE = (255, 214, 0)
-TINT = 0.15
+TINT, REGION_TINT = 0.15, 0.3
 # Smaller images are enlarged by a whole factor, so that the outline does not hide the pixels.
 MIN_SIDE = 512
 PLANE_SIDE = 640
@@ -106,6 +107,15 @@ def _panels(
 ) -> list[tuple[NDArray[np.uint8], str]]:
     """Return each plane with the object drawn on it, and its caption."""
     image, labels, geometry = unpack_with_image(image, result)
+    palette, tint = np.array([OUTLINE], np.uint8), TINT
+    if legend := getattr(
+        result, "legend", None
+    ):  # The background is left clear, so that the others stand out.
+        palette, tint = np.array([region.colour for region in legend.values()], np.uint8), REGION_TINT
+        numbers = [
+            0 if value == getattr(result, "background", None) else k for k, value in enumerate(legend, 1)
+        ]
+        labels = renumbered(labels, [*legend], numbers)
     array, limits = channels_last(image), display_range(image)
     if display is not None:
         limits[0], limits[1] = limits_of(display)
@@ -123,6 +133,9 @@ def _panels(
         caption = ""
         for normal in set(range(labels.ndim)) - {down, across}:
             held = np.count_nonzero(labels, axis=(down, across))
+            if legend:  # Each region counts alike, however small.
+                planes = [np.count_nonzero(labels == k, axis=(down, across)) for k in numbers if k]
+                held = sum(np.sqrt(counts / max(counts.max(), 1)) for counts in planes)
             fullest = np.flatnonzero(held == held.max())
             index[normal] = fullest[len(fullest) // 2]
             caption = f"{geometry.axes[normal]} = {index[normal]}{name}" if len(views) > 1 else ""
@@ -134,7 +147,8 @@ def _panels(
         plane, parts = array[tuple(index)], labels[tuple(index)]
         if down > across:
             plane, parts = plane.swapaxes(0, 1), parts.T
-        panels.append((_draw(to_colors(plane, limits), parts, pixels[down], pixels[across]), caption))
+        drawn = _draw(to_colors(plane, limits), parts, pixels[down], pixels[across], palette, tint)
+        panels.append((drawn, caption))
     return panels
 
 
@@ -161,8 +175,15 @@ def _views(geometry: Geometry) -> list[_View]:
     ]
 
 
-def _draw(colors: NDArray[np.uint8], labels: NDArray[Any], height: int, width: int) -> NDArray[np.uint8]:
-    """Resize a plane, tint its object and outline each part."""
+def _draw(
+    colors: NDArray[np.uint8],
+    labels: NDArray[Any],
+    height: int,
+    width: int,
+    palette: NDArray[np.uint8],
+    tint: float,
+) -> NDArray[np.uint8]:
+    """Resize a plane, tint its object and outline each part. Labels past the palette take its last colour."""
     shrinks = width < labels.shape[1] or height < labels.shape[0]
     resampling = PIL.Image.Resampling.BOX if shrinks else PIL.Image.Resampling.NEAREST
     picture = np.array(PIL.Image.fromarray(colors).resize((width, height), resampling))
@@ -171,12 +192,12 @@ def _draw(colors: NDArray[np.uint8], labels: NDArray[Any], height: int, width: i
     labels = labels[rows][:, columns]
 
     inside = labels != 0
-    picture[inside] = picture[inside] * np.float32(1 - TINT) + np.float32(TINT) * np.array(
-        OUTLINE, np.float32
-    )
+    paint = palette.take(labels.astype(np.intp) - 1, axis=0, mode="clip")
+    picture[inside] = picture[inside] * np.float32(1 - tint) + np.float32(tint) * paint[inside]
     around = np.pad(labels, 1, mode="edge")
     edge = (labels != around[:-2, 1:-1]) | (labels != around[2:, 1:-1])
     edge |= (labels != around[1:-1, :-2]) | (labels != around[1:-1, 2:])
     # A large picture is viewed reduced, so its outline takes both sides of the boundary.
-    picture[edge if max(height, width) > 2 * MIN_SIDE else edge & inside] = OUTLINE
+    edge = edge if max(height, width) > 2 * MIN_SIDE and len(palette) == 1 else edge & inside
+    picture[edge] = paint[edge]
     return picture

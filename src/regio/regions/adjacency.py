@@ -18,12 +18,14 @@ from ..image import Array
 from ..models import Parzen
 from ..samples import Samples
 
-PULL = 6.0  # nats, at the neighbour's boundary
-REACH = 0.12  # of the side of the two regions together
+_PULL = 8.0  # nats, at the neighbour's boundary
+_REACH = 0.12  # of the side of the two regions together
 _CONTACT = 0.1  # of a region's rim
 
 
-def drawn_together(finding: Finding, region: int, findings: dict[int, list[Finding]], seeds: Points) -> Finding:
+def drawn_together(
+    finding: Finding, region: int, findings: dict[int, list[Finding]], seeds: Points
+) -> Finding:
     """Return a finding whose log-odds are raised along the surer regions that it touches.
 
     That holds as far as the cells look like its own strokes, more than like any others.
@@ -33,7 +35,9 @@ def drawn_together(finding: Finding, region: int, findings: dict[int, list[Findi
         other.estimate
         for k, found in findings.items()
         for other in found
-        if k != region and other.estimate.confidence > estimate.confidence and meets(other.part, estimate.view)
+        if k != region
+        and other.estimate.confidence > estimate.confidence
+        and meets(other.part, estimate.view)
     ]
     if not surer:
         return finding
@@ -46,11 +50,11 @@ def drawn_together(finding: Finding, region: int, findings: dict[int, list[Findi
         gaps = straight_distance(mine)
         if theirs[(gaps > 0) & (gaps < 2.1)].mean() > _CONTACT:
             side = np.count_nonzero(mine | theirs) ** (1 / sum(n > 1 for n in preview.cells))
-            np.maximum(pull, np.exp(straight_distance(theirs) / (-REACH * side)) * ~theirs, out=pull)
+            np.maximum(pull, np.exp(straight_distance(theirs) / (-_REACH * side)) * ~theirs, out=pull)
     if not pull.any():
         return finding
     fields = estimate.fields.copy()
-    fields[0] += PULL * pull * _likeness(estimate, region, seeds)
+    fields[0] += _PULL * pull * _likeness(estimate, region, seeds)
     return finding._replace(estimate=replace(estimate, fields=fields), part=estimate.view)
 
 

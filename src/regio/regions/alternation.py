@@ -47,4 +47,6 @@ def usual_smoothness(parameters: Parameters, samples: Samples) -> float:
     cost = model_costs(parameters, samples).terms(middle).cost
     cost.sort(axis=0)
     margin = float(np.median(cost[1] - cost[0]))
-    return float(f"{min(margin or _MOST_NATS, _MOST_NATS) / max(sum(n > 1 for n in samples.shape) - 1, 1):.3g}")
+    return float(
+        f"{min(margin or _MOST_NATS, _MOST_NATS) / max(sum(n > 1 for n in samples.shape) - 1, 1):.3g}"
+    )

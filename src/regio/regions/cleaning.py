@@ -17,7 +17,12 @@ _ROUNDS = 3  # what a component is given to may be too small in its turn
 
 
 def cleaned(
-    labels: Array, samples: Samples, regions: list[int], pins: Array | None, anchored: Iterable[int], min_size: int
+    labels: Array,
+    samples: Samples,
+    regions: list[int],
+    pins: Array | None,
+    anchored: Iterable[int],
+    min_size: int,
 ) -> Array:
     """Return a label map whose components have `min_size` voxels, and hold a pin if they are `anchored`."""
     anchored = set(anchored)
@@ -39,16 +44,20 @@ def cleaned(
 
 
 def _handed_over(labels: Array, strays: Array, samples: Samples, regions: list[int]) -> Array:
-    """Return the map with the least boundary in which the strays have other regions, and nothing else does."""
+    """Return the map of least boundary in which the strays, and they alone, have changed region."""
     xp, part = namespace(labels), bounding_box(strays)
-    part = tuple(slice(max(s.start - 1, 0), min(s.stop + 1, n)) for s, n in zip(part, labels.shape, strict=True))
+    part = tuple(
+        slice(max(s.start - 1, 0), min(s.stop + 1, n)) for s, n in zip(part, labels.shape, strict=True)
+    )
     before, strays = labels[part], strays[part]
 
     def terms(box: Box) -> Terms:
         own = part_of(before, box)
         return Terms(namespace(own).stack([(own == region) * np.float32(10) for region in regions]))
 
-    after = label_map(Costs(lambda _: regions, terms), samples[part], 1, PrimalDual().rough(), before * ~strays)
+    after = label_map(
+        Costs(lambda _: regions, terms), samples[part], 1, PrimalDual().rough(), before * ~strays
+    )
     labels = labels.copy()
     labels[part] = xp.where(strays, after, before)
     return stored(labels)

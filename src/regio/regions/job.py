@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..boxes import whole_grid
-from ..compute import namespace, part_of, pointwise, stored
+from ..compute import namespace, part_of, stored
 from ..compute.streaming import Streamed
 from ..edges import Edges
 from ..errors import InputError
@@ -86,15 +86,21 @@ class PartitionJob(OnGrid):
         roi = checked_roi(given["roi"]) if "roi" in given else None
         valid = valid_voxels(image, values, roi)
         if valid is not None and not valid.any():
-            raise InputError("There is no voxel to partition: the roi is empty, or all are NaN or transparent.")
+            raise InputError(
+                "There is no voxel to partition: the roi is empty, or all are NaN or transparent."
+            )
         crop = whole_grid(layout.grid) if valid is None else bounding_box(valid)
         values, valid = values[(..., *crop)], cut(valid, crop)
         valid = None if valid is None or valid.all() else valid
 
-        maps = {name: checked_labels(given[name], name) for name in ("seeds", "init") if name in given}
+        maps: dict[str, Array] = {name: checked_labels(given[name], name) for name in ("seeds", "init") if name in given}
         drawn = {value for array in maps.values() for value in values_in(array)}
         maps = {name: array[crop] if valid is None else array[crop] * valid for name, array in maps.items()}
-        held = {value for array in maps.values() for value in values_in(array)} if valid is not None or roi is not None else drawn
+        held = (
+            {value for array in maps.values() for value in values_in(array)}
+            if valid is not None or roi is not None
+            else drawn
+        )
         if lost := sorted(drawn - held if "init" not in maps else ()):
             raise InputError(
                 f"All seeds of region {lost[0]} lie outside the roi, or on NaN or transparent voxels. "
@@ -102,13 +108,17 @@ class PartitionJob(OnGrid):
             )
         known = _region_values(settings.count, held, maps, previous)
         numbers = range(1, len(known) + 1)
-        pins, init = (renumbered(maps[name], known, numbers) if name in maps else None for name in ("seeds", "init"))
+        pins, init = (
+            renumbered(maps[name], known, numbers) if name in maps else None for name in ("seeds", "init")
+        )
 
         settings = settings.filled(features=natural_kind(len(values), image.rgb))
         if "lab" in settings.features:
             check_colour(values, settings.features, image.rgb)
-        edges = checked_field(cut(given["edges"], crop), "edges", valid, 0) if settings.edges == GIVEN else None
-        legend = legend_for(known, names, colours, previous and previous.legend)
+        edges = (
+            checked_field(cut(given["edges"], crop), "edges", valid, 0) if settings.edges == GIVEN else None
+        )
+        legend = legend_for(known, names, colours, previous.legend if previous else None)
         pins = pins if pins is not None and pins.any() else None
         samples = placed(Samples(values, valid), image)
         return cls(image, xp, crop, samples, settings, roi, pins, init, edges, legend, previous)
@@ -118,8 +128,8 @@ class PartitionJob(OnGrid):
         settings = self.settings.filled(connected=self.pins is not None and self.init is None)
         if self._is_correction():
             assert self.init is not None
-            outer = self.previous and self.previous.background
-            outer = outer and [*self.legend].index(outer) + 1
+            background = self.previous.background if self.previous else None
+            outer = background and [*self.legend].index(background) + 1
             labels = corrected_map(Problem(self.samples), self.init, self.pins, outer, settings.features)
             yield self._step(_Found(labels, settings, outer), 1, 0.0, StopReason.CONVERGED, clean=False)
             return
@@ -159,7 +169,9 @@ class PartitionJob(OnGrid):
         assert self.pins is not None
         settings = settings.filled(smoothness=SMOOTHNESS, edges=EDGES)
         scene = scene_of(Problem(self.samples, self.pins), settings)
-        claims = Claims.of(Problem(self.samples), replace(scene, everywhere=not settings.connected), settings.edges)
+        claims = Claims.of(
+            Problem(self.samples), replace(scene, everywhere=not settings.connected), settings.edges
+        )
         part = claims.part(scene.seeds)
         near, pins = self.samples[part], cut(self.pins, part)
         costs = claims.costs(part, scene.seeds, np if isinstance(pins, Streamed) else namespace(pins))
@@ -180,7 +192,10 @@ class PartitionJob(OnGrid):
             if settings.smoothness == AUTO:
                 settings = replace(settings, smoothness=usual_smoothness(parameters, samples))
             costs = _weighted(model_costs(parameters, samples), edges)
-            before, labels = labels, label_map(costs, samples, settings.smoothness, settings.solver, self.pins)
+            before, labels = (
+                labels,
+                label_map(costs, samples, settings.smoothness, settings.solver, self.pins),
+            )
             changed = int(xp.count_nonzero(labels != before))
             stalled, fewest = (0, changed) if changed < fewest else (stalled + 1, fewest)
             stop = None
@@ -199,7 +214,9 @@ class PartitionJob(OnGrid):
             return stored(settings.edges.weights(samples))
         return self.edges if settings.edges == GIVEN else None
 
-    def _step(self, found: _Found, num_iter: int, changed: float, stop: StopReason | None, clean: bool = True) -> Step:
+    def _step(
+        self, found: _Found, num_iter: int, changed: float, stop: StopReason | None, clean: bool = True
+    ) -> Step:
         progress = 1.0 if stop else num_iter / found.settings.max_num_iter
         build = cache(partial(self._result, found, num_iter, stop, clean))
         return Step(num_iter, progress, changed, float("nan"), stop, build)
@@ -230,7 +247,9 @@ class PartitionJob(OnGrid):
 
     def _warnings(self, found: _Found, stop: StopReason) -> Iterator[str]:
         values = [0, *self.legend]
-        if self.pins is None and (empty := [k for k in range(1, len(values)) if not (found.labels == k).any()]):
+        if self.pins is None and (
+            empty := [k for k in range(1, len(values)) if not (found.labels == k).any()]
+        ):
             yield (
                 f"{_listed([values[k] for k in empty])} came out empty. "
                 "Ask for fewer regions, or lower the smoothness."
@@ -264,7 +283,9 @@ def _weighted(costs: Costs, edges: Array | None) -> Costs:
     return costs if edges is None else costs._replace(terms=terms)
 
 
-def _region_values(count: int | None, held: set[int], maps: dict[str, Array], previous: Partition | None) -> list[int]:
+def _region_values(
+    count: int | None, held: set[int], maps: dict[str, Array], previous: Partition | None
+) -> list[int]:
     """Return the values of the regions, from their number or from what the seeds and `init` hold."""
     if count is not None and "seeds" in maps and previous is None:
         raise InputError("Seeds say how many regions there are. Give either their number or seeds, not both.")
@@ -277,11 +298,16 @@ def _region_values(count: int | None, held: set[int], maps: dict[str, Array], pr
         return [*range(1, count + 1)]
     values = sorted(held.union(previous.legend if previous else ()))
     if len(values) < 2:
-        name, what = "seeds" if "seeds" in maps else "init", f"only the value {values[0]}" if values else "only zeros"
+        name, what = (
+            "seeds" if "seeds" in maps else "init",
+            f"only the value {values[0]}" if values else "only zeros",
+        )
         raise InputError(
             f"`{name}` holds {what}, and a partition needs at least two regions. Paint what surrounds it "
             "with another value, or use `segment` for one object."
         )
     if len(values) > MOST_REGIONS:
-        raise InputError(f"The seeds hold {len(values)} different values. Use at most {MOST_REGIONS} regions.")
+        raise InputError(
+            f"The seeds hold {len(values)} different values. Use at most {MOST_REGIONS} regions."
+        )
     return values

@@ -79,7 +79,9 @@ def label_map(
             if valid is not None:
                 cost *= valid
             labels = potts(cost, smoothness, solver, samples.spacing, free_at_the_roi(edges, valid))[0]
-            labels = labels + np.uint8(1) if regions[-1] == len(regions) else xp.asarray(regions, np.uint8)[labels]
+            labels = (
+                labels + np.uint8(1) if regions[-1] == len(regions) else xp.asarray(regions, np.uint8)[labels]
+            )
         return (labels if valid is None else labels * valid)[moved(block, box, -1)]
 
     def make(whole: Box) -> Array:

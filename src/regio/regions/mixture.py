@@ -90,7 +90,9 @@ def _maximise(
     return variance, misfit
 
 
-def fit_mixture(points: Array, weights: Array, count: int, least: float, start: Mixture | None = None) -> Mixture:
+def fit_mixture(
+    points: Array, weights: Array, count: int, least: float, start: Mixture | None = None
+) -> Mixture:
     """Return the likeliest mixture for weighted (C, n) points, with a variance of at least `least`.
 
     Least squares, as in k-means or Otsu's method, would rather halve a large phase than find a rare one.
@@ -101,7 +103,9 @@ def fit_mixture(points: Array, weights: Array, count: int, least: float, start: 
 
     def settled(means: Array, shares: Array, variance: float, steps: int) -> Mixture:
         means, shares = means.copy(), shares / shares.sum()
-        return Mixture(means, shares, *_maximise(centres, mass, means, shares, variance, within + least, steps))
+        return Mixture(
+            means, shares, *_maximise(centres, mass, means, shares, variance, within + least, steps)
+        )
 
     def with_another(means: Array, shares: Array) -> Mixture:
         squares, tried = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1), []

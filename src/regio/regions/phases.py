@@ -67,14 +67,17 @@ class Phases:
 
         A textured or thin phase has no peak. So those that are left go where they explain most.
         """
-        voxels = _sampled(samples, blurred(samples.values, samples, _BLUR), count)
+        voxels, distinct = _sampled(samples, blurred(samples.values, samples, _BLUR), count)
+        if len(distinct) == count:  # it is a label map already
+            even_light = Shading.none(samples.shape, samples.channels)
+            return cls(samples, samples.values, even_light, _ordered(distinct, lab), 1e-7, math.inf, [])
         basis = basis_at(voxels.where, samples.shape)
         shading, even, mixture, _ = _likeliest(voxels, basis, count)
         offset, gain = shading.at(basis)
         sharp = (1 - _SMOOTHED) * (voxels.raw - offset) / gain + _SMOOTHED * even
         peaks = modes(even, voxels.weights, mixture)
         means = recentred(completed(even, peaks, count), len(peaks), sharp, np.ones(even.shape[1]), 3)
-        means = means[np.argsort(means[:, 0] if lab else means.sum(axis=1), kind="stable")]
+        means = _ordered(means, lab)
 
         errors = ((sharp - means.T[:, nearest(means, even)]) ** 2).mean(axis=0)
         variance = float(np.minimum(errors, np.quantile(errors, 0.97)).mean()) + _LEAST_VARIANCE
@@ -91,8 +94,11 @@ class Phases:
         """Return each phase's Gaussian error in a box, with false rims ruled out."""
         raw, smooth = self.shading.removed(box, part_of(self.samples.values, box), part_of(self.smooth, box))
         cost = self._errors(raw + _SMOOTHED * (smooth - raw))
-        if len(self.means) > 2:
-            owners, valid = least_of(self._errors(smooth), cost.shape[1:])[0], part_of(self.samples.valid, box)
+        if len(self.means) > 2 and self.slope < 1:
+            owners, valid = (
+                least_of(self._errors(smooth), cost.shape[1:])[0],
+                part_of(self.samples.valid, box),
+            )
             reach = math.ceil(0.55 / self.slope)
             rule_out_rims(cost, smooth, owners, valid, self.means, _RIM * self.slope, reach)
         return Terms(cost)
@@ -110,13 +116,18 @@ class Phases:
         return out
 
 
-def _sampled(samples: Samples, smooth: Array, count: int) -> Voxels:
-    """Return a sample that has a value for each region."""
+def _ordered(means: Array, lab: bool) -> Array:
+    return means[np.argsort(means[:, 0] if lab else means.sum(axis=1), kind="stable")].astype(float)
+
+
+def _sampled(samples: Samples, smooth: Array, count: int) -> tuple[Voxels, Array]:
+    """Return a sample that has a value for each region, and its distinct values, (n, C)."""
     for size in (_POINTS, _MOST_POINTS):
         voxels = Voxels.of(samples, smooth, size)
         ordered = voxels.raw[:, np.lexsort(voxels.raw)] if samples.channels > 1 else np.sort(voxels.raw)
-        if (values := 1 + int(np.diff(ordered).any(axis=0).sum())) >= count:
-            return voxels
+        distinct = ordered.T[np.r_[True, np.diff(ordered).any(axis=0)]]
+        if (values := len(distinct)) >= count:
+            return voxels, distinct
     raise InputError(
         f"The image has only {values} distinct value{'s' * (values > 1)}, too few for {count} regions. "
         + ("Ask for fewer." if values > 1 else "Check the image and the roi.")

@@ -11,7 +11,18 @@ from ..settings import AUTO, Settings
 from ..solvers import PrimalDual
 
 MOST_REGIONS = 255
-SHARED = ("model", "solver", "smoothness", "edges", "features", "connected", "min_size", "spacing", "max_num_iter", "tol")
+SHARED = (
+    "model",
+    "solver",
+    "smoothness",
+    "edges",
+    "features",
+    "connected",
+    "min_size",
+    "spacing",
+    "max_num_iter",
+    "tol",
+)
 """The arguments that mean what they do for `segment`."""
 
 

@@ -57,7 +57,13 @@ class Shading:
 
     @classmethod
     def fit(
-        cls, shape: tuple[int, ...], basis: Array, levels: Array, errors: Array, weights: Array, variance: float
+        cls,
+        shape: tuple[int, ...],
+        basis: Array,
+        levels: Array,
+        errors: Array,
+        weights: Array,
+        variance: float,
     ) -> Shading:
         """Explain (C, n) errors about true `levels` by ridge regression, given the variance that is left."""
         found, terms, penalty = np.zeros((2, len(levels), len(basis))), len(basis), 0.0

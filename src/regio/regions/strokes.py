@@ -118,5 +118,5 @@ def _claim(problem: Problem, region: int, finding: Finding, edges: Any) -> _Clai
     )
 
 
-def _rounded(factor: float, dtype: Any, field: Array) -> Array:
+def _rounded(factor: np.float32, dtype: Any, field: Array) -> Array:
     return namespace(field).rint(field * factor).astype(dtype)

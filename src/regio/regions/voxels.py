@@ -88,7 +88,8 @@ class Voxels:
         return {axis: self._difference(axis, 1) / 2 for axis, n in enumerate(self.samples.shape) if n > 1}
 
     def _difference(self, axis: int, reach: int) -> Array:
-        ends, valid = [], self.samples.valid
+        ends: list[Array] = []
+        valid = self.samples.valid
         for step in (reach, -reach):
             beside = list(self.indices)
             beside[axis] = (beside[axis] + step).clip(0, self.samples.shape[axis] - 1)

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class _Convex(Solver):
     def primal_rate(self, norm: float) -> float:
         """Return the primal step for a smoothness of 1, given the norm of the gradient."""
 
-    def rough(self) -> Solver:
+    def rough(self) -> Self:
         return replace(self, gap=max(self.gap, 0.01), max_steps=min(self.max_steps, 160))
 
     def start(self, mask: Array, spacing: tuple[float, ...], edges: Array | None) -> ConvexState:

@@ -73,7 +73,10 @@ def primal_rows(
                 lead[regions, np.uint64(i)] = -FIXED
             for k in range(regions):
                 for i in range(first, last, LANES):
-                    j, div = np.uint64(i), divergence(p[k], i + margin, part, width, plane, per_x, per_y, per_z)
+                    j, div = (
+                        np.uint64(i),
+                        divergence(p[k], i + margin, part, width, plane, per_x, per_y, per_z),
+                    )
                     moved = u[k, j] + tau * (div - cost[k, j])
                     lead[k, j], lead[regions, j] = moved, max(lead[regions, j], moved - ONE)
             find_level(lead, regions, first, last)
@@ -122,7 +125,9 @@ def least_of(fields: Array, shape: tuple[int, ...], sign: float = 1) -> tuple[Ar
     """Return the index, as uint8, and the value of each voxel's least among K signed fields."""
     xp, rows = namespace(fields), (shape[0] * shape[1], shape[2])
     index, least = xp.zeros(rows, np.uint8), xp.full(rows, 1e30, np.float32)
-    _find_least(rows[0], xp.ascontiguousarray(fields).reshape(len(fields), -1), index, least, np.float32(sign))
+    _find_least(
+        rows[0], xp.ascontiguousarray(fields).reshape(len(fields), -1), index, least, np.float32(sign)
+    )
     return index.reshape(shape), least.reshape(shape)
 
 
