@@ -12,6 +12,7 @@ nav:
       - guides/photographs.md
       - guides/microscopy.md
       - guides/ct.md
+      - regions.md
       - time-series.md
       - large-volumes.md
       - batches.md
@@ -24,6 +25,7 @@ nav:
       - gallery/cameraman.md
       - gallery/colour.md
       - gallery/chest_ct.md
+      - gallery/brain_tissues.md
       - gallery/uneven_light.md
       - gallery/noise_and_scale.md
       - gallery/adaptivity.md

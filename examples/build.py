@@ -1,6 +1,6 @@
 """Run every example, to renew the pictures and tables of the manual.
 
-python examples/build.py [--scan CHEST_CT]
+python examples/build.py [--scan CHEST_CT] [--brain FOLDER]
 """
 
 import os
@@ -17,11 +17,14 @@ EXAMPLES = sorted(path for path in HERE.glob("*.py") if path.stem not in ("build
 def main():
     parser = command_line(__doc__)
     parser.add_argument("--scan", help="the volume for chest_ct.py, which is skipped without it")
+    parser.add_argument("--brain", help="the same for brain_tissues.py")
     options = parser.parse_args()
     for script in EXAMPLES:
         arguments = ["--docs", options.docs, *(["--quick"] if options.quick else [])]
         if script.stem == "chest_ct" and options.scan:
             arguments += ["--scan", options.scan]
+        if script.stem == "brain_tissues" and options.brain:
+            arguments += ["--brain", options.brain]
         subprocess.run(
             [sys.executable, script, *arguments], check=True, env=os.environ | {"MPLBACKEND": "agg"}
         )

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from gpu import imitation
-from synthetic import ball, coloured, dice, noisy, shaded
+from synthetic import ball, coloured, dice, noisy, organs, phases, shaded
 
 import regio
 from regio import Adaptive, Gaussian, InputError, Parzen
@@ -39,6 +39,12 @@ CASES = {
     "parzen": (PHOTO, {"model": Parzen(loss="l2"), "init": ball((160, 180), 0.4, 0.2)}),
     "local-parzen": (VOLUME, {"model": Parzen(8), "intensity_range": (-1, None)}),
     "adaptive-parzen": (PHOTO, {"model": Parzen("adaptive")}),
+}
+PARTITIONS = {
+    "phases": (phases((90, 100))[0] + np.linspace(0, 1, 100), {"count": 3, "min_size": 4}),
+    "strokes": (organs(VOLUME.shape)[0], {"seeds": 2 * organs(VOLUME.shape)[2]}),
+    "local-parzen": (phases((60, 70))[0], {"count": 3, "model": Parzen(15), "roi": ball((60, 70), 0.5, 0.6)}),
+    "adaptive": (phases((60, 70))[0], {"count": 3, "model": Gaussian("adaptive")}),
 }
 
 
@@ -79,6 +85,13 @@ def test_clicks_a_roi_and_a_correction_on_the_device(cupy):
     assert dice(result.mask.get(), np.any(things, axis=0)) > 0.98
 
 
+@pytest.mark.parametrize("case", PARTITIONS)
+def test_a_partition_on_the_device(cupy, case):
+    image, arguments = PARTITIONS[case]
+    regions = regio.partition(cupy.asarray(image), max_num_iter=2, **arguments).regions
+    assert (regions.get() == regio.partition(image, max_num_iter=2, **arguments).regions).mean() > 0.999
+
+
 def test_a_host_array_comes_back_to_the_host(cupy):
     before = len(imitation.downloads)
     assert isinstance(regio.segment(VOLUME, device="cuda").mask, np.ndarray)
@@ -115,6 +128,8 @@ def test_nvrtc_compiles_every_kernel(real_cupy):
             patch.setitem(sys.modules, name, module)
         for image, arguments in CASES.values():
             regio.segment(image, device="cuda", max_num_iter=1, **arguments)
+        for image, arguments in PARTITIONS.values():
+            regio.partition(image, device="cuda", max_num_iter=1, **arguments)
     launched = {kernel.function for kernel, _ in imitation.launches}
     defined = {found.function for found in gc.get_objects() if type(found) is Kernel}
     assert {function.__name__ for function in defined - launched} == {"sweep_bands"}  # the CPU's schedule

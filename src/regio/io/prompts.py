@@ -117,7 +117,9 @@ def read_regions(path: PathLike, image: Image | Geometry, *, lazy: bool = False)
         return {"seeds": seeds, "names": {}, "colours": colours}
     legend: tuple[dict[int, Any], ...] = {}, {}
     with explained(path):
-        if path.is_file() and (module := {"nrrd": "slicer", "dicom": "dicom_seg"}.get(module_for(path) or "")):
+        if path.is_file() and (
+            module := {"nrrd": "slicer", "dicom": "dicom_seg"}.get(module_for(path) or "")
+        ):
             legend = import_module(f".{module}", __package__).segment_legend(path)
     return {"seeds": _as_labels(path, laid), "names": legend[0], "colours": legend[1]}
 

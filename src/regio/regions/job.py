@@ -48,7 +48,7 @@ class _Found(NamedTuple):
     settings: PartitionSettings
     outer: int | None = None
     confidences: Mapping[int, float] = {}
-    indistinct: tuple[tuple[int, int], ...] = ()
+    phases: Phases | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +77,8 @@ class PartitionJob(OnGrid):
 
     @classmethod
     def of(
-        cls, image: Image, settings: PartitionSettings, arrays: dict[str, Any], previous: Partition | None, xp: Any,
-        names: Any = None, colours: Any = None,
+        cls, image: Image, settings: PartitionSettings, arrays: dict[str, Any], previous: Partition | None,
+        xp: Any, names: Any = None, colours: Any = None,
     ) -> PartitionJob:  # fmt: skip
         """Check the arrays (seeds, init, roi, edges) against the image and each other."""
         layout, values = Layout(image.geometry.shape), channels_first(image, xp)
@@ -93,7 +93,9 @@ class PartitionJob(OnGrid):
         values, valid = values[(..., *crop)], cut(valid, crop)
         valid = None if valid is None or valid.all() else valid
 
-        maps: dict[str, Array] = {name: checked_labels(given[name], name) for name in ("seeds", "init") if name in given}
+        maps: dict[str, Array] = {
+            name: checked_labels(given[name], name) for name in ("seeds", "init") if name in given
+        }
         drawn = {value for array in maps.values() for value in values_in(array)}
         maps = {name: array[crop] if valid is None else array[crop] * valid for name, array in maps.items()}
         held = (
@@ -163,7 +165,7 @@ class PartitionJob(OnGrid):
         settings = settings.filled(smoothness=phases.smoothness, edges=None)
         costs = _weighted(Costs.of_all(count, phases.terms), self._edges(settings, samples))
         labels = label_map(costs, samples, settings.smoothness, settings.solver, self.pins)
-        return _Found(labels, settings, indistinct=tuple(phases.indistinct))
+        return _Found(labels, settings, phases=phases)
 
     def _painted(self, settings: PartitionSettings) -> _Found:
         assert self.pins is not None
@@ -254,10 +256,15 @@ class PartitionJob(OnGrid):
                 f"{_listed([values[k] for k in empty])} came out empty. "
                 "Ask for fewer regions, or lower the smoothness."
             )
-        elif found.indistinct:
+        elif found.phases and found.phases.indistinct:
             yield (
-                f"{_listed(sorted({k for pair in found.indistinct for k in pair}))} are hard to tell apart. "
+                f"{_listed(sorted({k for pair in found.phases.indistinct for k in pair}))} are hard to tell apart. "
                 "Check the result; the image may hold fewer phases."
+            )
+        if found.phases and found.phases.has_more:
+            yield (
+                "The image may hold one phase more, and one that was found could as well be that one. "
+                f"Check the result, and try {len(values)} regions."
             )
         if doubtful := [values[k] for k, confidence in found.confidences.items() if confidence < DOUBTFUL]:
             yield (

@@ -12,7 +12,7 @@ from ..image import Array
 from ..models.codebook import Codebook
 from ..solvers.potts import least_of
 
-_BINS, _CODES = 160, 96
+_BINS = 96
 _STARTS, _FIRST_STEPS, _LAST_STEPS = 6, 6, 25
 _FEW = 12  # phases, up to which many starts are affordable
 _VALLEY = 0.8  # of a mode's height
@@ -36,7 +36,7 @@ def nearest(means: Array, points: Array) -> Array:
 
 def histogram(points: Array, weights: Array, count: int) -> tuple[Array, Array, float]:
     """Return the (n, C) centres and the shares of bins, or of a codebook, and the variance within them."""
-    size = max(_BINS if len(points) == 1 else _CODES, 4 * count)
+    size = max(_BINS, 4 * count)
     if len(points) == 1:
         codes = ((points[0] - points.min()) * (size / (np.ptp(points) or 1))).astype(np.intp)
     else:
@@ -151,17 +151,23 @@ def modes(points: Array, weights: Array, mixture: Mixture) -> Array:
     return means[kept]
 
 
-def completed(points: Array, fixed: Array, count: int) -> Array:
-    """Return `count` levels: the fixed ones, and those that then leave the least sum of squares."""
+def completed(points: Array, fixed: Array, count: int) -> tuple[Array, float]:
+    """Return `count` levels: the fixed ones, and those that then leave the least sum of squares.
+
+    Also return how much one more level would explain, over what the last of those did.
+    """
     if len(fixed) == count:
-        return fixed
+        return fixed, 0.0
     centres, mass, _ = histogram(points, np.ones(points.shape[1]), count)
     between, means = ((centres[:, None] - centres) ** 2).sum(axis=2), fixed
-    while len(means) < count:
+    last = 0.0
+    while True:
         least = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1)
-        means = np.vstack([means, centres[(np.minimum(between, least) @ mass).argmin()]])
-        means = recentred(means, len(fixed), centres.T, mass, 8)
-    return means
+        gains = np.maximum(least - between, 0) @ mass
+        if len(means) == count:
+            return means, float(gains.max() / (last + 1e-30))
+        last = gains.max()
+        means = recentred(np.vstack([means, centres[gains.argmax()]]), len(fixed), centres.T, mass, 8)
 
 
 def recentred(means: Array, fixed: int, points: Array, weights: Array, steps: int) -> Array:

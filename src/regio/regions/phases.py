@@ -26,8 +26,9 @@ _SMOOTHED = np.float32(0.3)  # the share of the blurred image in what competes
 _LEAST_VARIANCE = 0.003**2  # in features whose range is about 1
 _WORTH = 0.02  # nats for each voxel, which shading must explain to be believed
 _NATS = 3.0  # a face of boundary in a picture. A voxel has half as many again, and a thin sheet few voxels.
-_RIM = 0.85  # of the slope of a plain edge
-_APART = 2.5  # standard deviations, under which two levels may well be one phase
+_RIM = 0.9  # of the slope of a plain edge
+_CLOSE = 0.8  # of what the last level explained
+_APART = 3.0  # standard deviations, under which two levels may well be one phase
 
 
 class _Fit(NamedTuple):
@@ -51,6 +52,7 @@ class Phases:
         variance: That of the voxels about their phase's mean, with texture and partial volume.
         slope: The share of its contrast by which a plain edge rises in one voxel.
         indistinct: The pairs of regions, from 1, whose levels lie within each other's spread.
+        has_more: Whether a level that was left out is about as likely as one that was taken.
     """
 
     samples: Samples
@@ -60,6 +62,7 @@ class Phases:
     variance: float
     slope: float
     indistinct: list[tuple[int, int]]
+    has_more: bool = False
 
     @classmethod
     def of(cls, samples: Samples, count: int, lab: bool) -> Phases:
@@ -76,14 +79,24 @@ class Phases:
         offset, gain = shading.at(basis)
         sharp = (1 - _SMOOTHED) * (voxels.raw - offset) / gain + _SMOOTHED * even
         peaks = modes(even, voxels.weights, mixture)
-        means = recentred(completed(even, peaks, count), len(peaks), sharp, np.ones(even.shape[1]), 3)
+        means, runner_up = completed(even, peaks, count)
+        means = recentred(means, len(peaks), sharp, np.ones(even.shape[1]), 3)
         means = _ordered(means, lab)
 
         errors = ((sharp - means.T[:, nearest(means, even)]) ** 2).mean(axis=0)
         variance = float(np.minimum(errors, np.quantile(errors, 0.97)).mean()) + _LEAST_VARIANCE
         close = ((means[:, None] - means) ** 2).sum(axis=2) < _APART**2 * mixture.variance
         indistinct = [(one + 1, other + 1) for one, other in np.argwhere(np.triu(close, 1)).tolist()]
-        return cls(samples, voxels.smooth, shading, means, variance, voxels.edge_slope, indistinct)
+        return cls(
+            samples,
+            voxels.smooth,
+            shading,
+            means,
+            variance,
+            voxels.edge_slope,
+            indistinct,
+            runner_up > _CLOSE,
+        )
 
     @property
     def smoothness(self) -> float:

@@ -11,6 +11,7 @@ from ..settings import AUTO, Settings
 from ..solvers import PrimalDual
 
 MOST_REGIONS = 255
+SOLVER = PrimalDual(gap=0.04, max_steps=160)  # labels settle long before memberships do
 SHARED = (
     "model",
     "solver",
@@ -37,7 +38,7 @@ class PartitionSettings(Settings):
         count = given.pop("count", None)
         if count is not None and whole("count", count, 2) > MOST_REGIONS:
             raise InputError(f"`count` is {count}. Ask for at most {MOST_REGIONS} regions.")
-        shared = Settings.checked(**{"solver": PrimalDual().rough(), **given})
+        shared = Settings.checked(**{"solver": SOLVER, **given})
         if type(shared.solver) is not PrimalDual:
             raise InputError("Only the solver 'primal-dual' takes any number of regions. Leave out `solver`.")
         return cls(**{name: getattr(shared, name) for name in SHARED}, count=count and int(count))

@@ -10,6 +10,7 @@ from numpy.polynomial.legendre import legvander
 
 from ..compute import namespace
 from ..image import Array
+from ..models.filters import combine
 from ..samples import Box
 
 _DEGREE = 3
@@ -94,6 +95,7 @@ class Shading:
         cube[1, :, 0, 0, 0] = 1
         z, y, x = (_polynomials(n)[s] for s, n in zip(box, self.shape, strict=True))
         rows = np.einsum("fcijk,zi,yj->fczyk", cube, z, y, optimize=True).reshape(-1, _DEGREE + 1)
-        offset, gain = (xp.asarray(rows) @ xp.asarray(x.T)).reshape(2, *fields[0].shape)
+        both = combine(xp.asarray(x.T.copy()), 0, np.tile(np.arange(_DEGREE + 1), (len(rows), 1)), rows)
+        offset, gain = both.reshape(2, *fields[0].shape)
         xp.maximum(gain, _LEAST_GAIN, out=gain)
         return [(field - offset) / gain for field in fields]

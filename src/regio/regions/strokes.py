@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..boxes import hull, meets, moved, overlap
-from ..compute import namespace, part_of, pointwise, stored
+from ..compute import namespace, part_of, pointwise, share_out, stored
 from ..edges import Edges
 from ..fusion import Finding, Points, Scene
 from ..image import Array
@@ -62,10 +62,16 @@ class Claims:
     def of(cls, problem: Problem, scene: Scene, edges: Any) -> Claims:
         """Look at each region of a scene whose seeds hold the regions' numbers."""
         seeds = scene.seeds
-        outer, findings = outermost(seeds, scene.image.spacing), {}
-        for region in np.setdiff1d(seeds.labels, outer).tolist():
-            sides = np.where(seeds.labels == region, np.uint8(OBJECT), np.uint8(BACKGROUND))
-            findings[region] = found_in(replace(scene, seeds=seeds._replace(labels=sides)))
+        outer = outermost(seeds, scene.image.spacing)
+        findings: dict[int, list[Finding]] = {k: [] for k in np.setdiff1d(seeds.labels, outer).tolist()}
+
+        def find(first: int, last: int) -> None:
+            for region in [*findings][first:last]:
+                sides = np.where(seeds.labels == region, np.uint8(OBJECT), np.uint8(BACKGROUND))
+                findings[region] = found_in(replace(scene, seeds=seeds._replace(labels=sides)))
+
+        # Passes over chunks must come in a fixed order, and a GPU has one stream.
+        share_out(find, len(findings), len(findings) if isinstance(scene.image.values, np.ndarray) else 1)
         confidences = {k: min(each.estimate.confidence for each in found) for k, found in findings.items()}
         claims = [
             _claim(problem, region, drawn_together(finding, region, findings, seeds), edges)
