@@ -22,6 +22,7 @@ import tifffile
 import zarr
 from matplotlib import pyplot
 from skimage import data
+from synthetic import phases
 
 import regio
 
@@ -147,6 +148,11 @@ def test_an_example_makes_the_pictures_and_tables_of_its_page(script, tmp_path, 
     if script.stem == "chest_ct":
         write_chest("ct.nii.gz", (72, 48, 20), ((18, 24, 10), (52, 24, 10)), (14, 18, 7))
         arguments = ["--scan", "ct.nii.gz", "--point", "14", "24", "10", "--point", "48", "24", "10"]
+    if script.stem == "brain_tissues":
+        image, truth = phases((20, 22, 24))
+        for name, array in {"image": image, "roi": truth > 0, "labels": truth - 1}.items():
+            regio.write(f"{name}.nii.gz", array, regio.Geometry(truth.shape, "XYZ", (2, 2, 2), "mm"))
+        arguments = ["--brain", "."]
 
     run_example(script, monkeypatch, *arguments)
 

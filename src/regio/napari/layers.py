@@ -36,8 +36,8 @@ _LOOKS: dict[str, tuple[type, dict[str, Any]]] = {
 class Layers:
     """Layers by role, each made when first needed and again if the user has deleted it."""
 
-    def __init__(self, viewer: Any, name: str, source: Source, colour: str) -> None:
-        self._viewer, self._name, self._source, self._colour = viewer, name, source, colour
+    def __init__(self, viewer: Any, name: str, source: Source, colour: str, kind: str = "") -> None:
+        self._viewer, self._prefix, self._source, self._colour = viewer, f"{name} {kind}", source, colour
         self._layers: dict[str, Any] = {}
 
     def __contains__(self, layer: Any) -> bool:
@@ -56,7 +56,7 @@ class Layers:
             options["colormap"] = DirectLabelColormap(color_dict={0: "transparent", None: "gray", **colours})
         elif kind is Surface:
             options["colormap"] = self._colour
-        options |= {"name": f"{self._name} {role}", "metadata": {DERIVED: role}}
+        options |= {"name": self._prefix + role, "metadata": {DERIVED: role}}
         layer = kind(data, **look, **self._placement(role), **options)
         if kind is Image:
             layer.colorbar.visible = True

@@ -53,7 +53,7 @@ _SAVES = {
 class Panel(QScrollArea):
     """Every control, from top to bottom in the order that they are needed."""
 
-    def __init__(self, chooser: ImageChooser) -> None:
+    def __init__(self, chooser: ImageChooser, regions: QWidget) -> None:
         super().__init__()
         self.chooser = chooser
         self.segment = _button("Segment", "Find the object afresh, from the box and strokes if there are any")
@@ -94,6 +94,9 @@ class Panel(QScrollArea):
         self.fold = QCheckBox("Advanced settings")
         self.fold.setStyleSheet(_HEADING)
         self.fold.toggled.connect(self.advanced.setVisible)
+        self.many = QCheckBox("Many regions")
+        self.many.setStyleSheet(_HEADING)
+        self.many.toggled.connect(regions.setVisible)
         self.activity = _grid([self.progress, self.cancel], 2)
         # The controls below must not jump at every stroke.
         policy = self.activity.sizePolicy()
@@ -120,12 +123,15 @@ class Panel(QScrollArea):
             self.tools["probe"],
             self.count,
             self.counted,
+            self.many,
+            regions,
             self.fold,
             self.advanced,
         ):
             column.addWidget(row)
         column.addStretch()
         self.advanced.hide()
+        regions.hide()
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)

@@ -18,6 +18,7 @@ from . import saving, wording
 from .chooser import ImageChooser
 from .layers import MASK_COLOURS
 from .panel import Panel
+from .regions import Regions
 from .target import Target
 
 _WRITERS = {
@@ -37,6 +38,7 @@ class SegmentWidget(QWidget):
 
     Attributes:
         panel: The controls.
+        regions: Those among them for any number of regions.
         target: The object that they act on, or None before the first action on an image.
     """
 
@@ -45,7 +47,9 @@ class SegmentWidget(QWidget):
         self._viewer = napari_viewer
         self._targets: list[Target] = []
         self.target: Target | None = None
-        self.panel = panel = Panel(ImageChooser(napari_viewer))
+        chooser = ImageChooser(napari_viewer)
+        self.regions = Regions(napari_viewer, chooser)
+        self.panel = panel = Panel(chooser, self.regions)
         self._view_boxes = {**panel.views, "objects": panel.count}
         self._pacer = QTimer(self, singleShot=True, interval=_PROGRESS_MS)
         self._pacer.timeout.connect(self._refresh)
@@ -281,6 +285,7 @@ class SegmentWidget(QWidget):
             self.save(what, path)
 
     def _cancel_all(self) -> None:
+        self.regions.solver.cancel()
         for target in self._targets:
             target.cancel()
 
