@@ -48,6 +48,19 @@ def test_a_true_layer_between_two_phases_stays():
     assert least_dice(partition(image, 3).regions, truth) > 0.97
 
 
+def test_lines_of_one_pixel_keep_their_phase():
+    truth = np.ones((150, 160), int)
+    truth[::17], truth[:, 5::31], truth[50:90, 50:90] = 2, 3, 3
+    assert least_dice(partition(np.random.default_rng(0).normal(truth, 0.1), 3).regions, truth) > 0.98
+
+
+def test_unconnected_strokes_find_all_that_is_like_them():
+    image, truth = phases((120, 130), noise=0.3)
+    seeds = np.zeros_like(truth)
+    seeds[30:33] = truth[30:33]
+    assert least_dice(partition(image, seeds=seeds, connected=False).regions, truth) > 0.95
+
+
 def test_channels_tell_apart_what_one_cannot():
     _, truth = phases((120, 130))
     levels = np.array([[0, 0], [0, 0], [1, 0], [1, 1]])[truth]
@@ -155,7 +168,7 @@ def test_neither_blocks_nor_threads_show(monkeypatch):
     assert np.array_equal(one, two) and (one == whole).mean() > 0.998
 
 
-@pytest.mark.parametrize("how", ["count", "seeds", "model", "correction"])
+@pytest.mark.parametrize("how", ["count", "seeds", "model", "correction", "alike"])
 def test_chunks_give_what_memory_does(how):
     image, _, seeds = organs((560, 600))
     arguments = (
@@ -164,6 +177,8 @@ def test_chunks_give_what_memory_does(how):
         else {"count": 4, "min_size": 5 * (how == "count")}
     )
     arguments |= {"roi": ball(image.shape, 0.5, 0.68), "model": Gaussian(40) if how == "model" else "auto"}
+    if how == "alike":
+        arguments = {"seeds": seeds, "connected": False}
     if how == "correction":
         arguments["init"] = 3 * np.where(ball(image.shape, 0.35, 0.25), 2, 1)
     with dask.config.set({"regio.block-voxels": 2**17}):

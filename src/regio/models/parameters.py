@@ -36,6 +36,7 @@ class Parameters:
         """Return (K, Z, Y, X) costs for samples that begin at the voxel `origin`."""
         values, grid, xp = self.encode(samples).values, self.patch.grid, namespace(samples.values)
         cells = grid.cover(tuple(slice(o, o + n) for o, n in zip(origin, samples.shape, strict=True)))
+        cells = grid.whole if grid.cells == (1, 1, 1) else cells  # a global model holds on any grid
         out = xp.full((len(self.present), *samples.shape), _ABSENT, np.float32)
         for region in np.flatnonzero(self.present).tolist():
             fields = xp.ascontiguousarray(self.patch.fields[(region, ..., *cells)])

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..compute import part_of
+from ..compute import namespace, part_of
 from ..compute.streaming import Streamed
-from ..fusion.scene import gathered
+from ..fusion.scene import gathered, seed_points
 from ..image import Array
-from ..models import Model
+from ..models import Model, Parzen
 from ..models.parameters import Parameters
 from ..samples import Box, Samples, lattice
 from .labelling import Costs, Terms
@@ -29,6 +29,13 @@ def fitted(model: Model, samples: Samples, labels: Array, count: int) -> Paramet
     spacing = tuple(side * s.step for side, s in zip(samples.spacing, box, strict=True))
     preview = replace(samples, values=gathered(samples.values, indices), valid=labels != 0, spacing=spacing)
     return model.fit(preview, labels, count).magnified(box, samples.shape)
+
+
+def fitted_to_seeds(samples: Samples, seeds: Array, count: int) -> Parameters:
+    """Fit one Parzen density to each region's seeds."""
+    xp, points = np if isinstance(seeds, Streamed) else namespace(seeds), seed_points(seeds, samples.values)
+    painted = replace(samples, values=xp.asarray(points.values[:, None, None]), valid=None)
+    return Parzen().resolved(painted).fit(painted, xp.asarray(points.labels[None, None]), count)
 
 
 def model_costs(parameters: Parameters, samples: Samples) -> Costs:

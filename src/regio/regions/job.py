@@ -22,6 +22,7 @@ from ..inputs import Layout, channels_first, checked_field, checked_roi, valid_v
 from ..job import OnGrid, placed
 from ..legend import Legend, legend_for
 from ..models import Gaussian
+from ..models.filters import blurred
 from ..parts import bounding_box
 from ..problem import Problem
 from ..result import Partition, Step, StopReason
@@ -29,7 +30,7 @@ from ..samples import Box, Samples, cut
 from ..search.boundary import EDGES, SMOOTHNESS
 from ..search.prompted import scene_of
 from ..settings import AUTO, GIVEN
-from .alternation import fitted, model_costs, usual_smoothness
+from .alternation import fitted, fitted_to_seeds, model_costs, usual_smoothness
 from .cleaning import cleaned
 from .corrections import corrected_map
 from .labelling import Costs, Terms, label_map
@@ -127,7 +128,7 @@ class PartitionJob(OnGrid):
 
     def steps(self) -> Iterator[Step]:
         """Find the regions, and let a model of the caller's compete from there."""
-        settings = self.settings.filled(connected=self.pins is not None and self.init is None)
+        settings = self.settings.filled(connected=self.pins is not None and self.settings.count is None)
         if self._is_correction():
             assert self.init is not None
             background = self.previous.background if self.previous else None
@@ -139,7 +140,8 @@ class PartitionJob(OnGrid):
             found = _Found(self.init, settings if settings.has_model else replace(settings, model=Gaussian()))
         else:
             usual = replace(settings, smoothness=AUTO, edges=AUTO) if settings.has_model else settings
-            found = self._phases(usual) if self.pins is None or settings.count else self._painted(usual)
+            by_strokes = self._painted if settings.connected else self._alike
+            found = self._phases(usual) if self.pins is None or settings.count else by_strokes(usual)
             found = found._replace(settings=settings) if settings.has_model else found
         if found.settings.has_model:
             yield from self._alternate(found)
@@ -171,9 +173,7 @@ class PartitionJob(OnGrid):
         assert self.pins is not None
         settings = settings.filled(smoothness=SMOOTHNESS, edges=EDGES)
         scene = scene_of(Problem(self.samples, self.pins), settings)
-        claims = Claims.of(
-            Problem(self.samples), replace(scene, everywhere=not settings.connected), settings.edges
-        )
+        claims = Claims.of(Problem(self.samples), scene, settings.edges)
         part = claims.part(scene.seeds)
         near, pins = self.samples[part], cut(self.pins, part)
         costs = claims.costs(part, scene.seeds, np if isinstance(pins, Streamed) else namespace(pins))
@@ -182,6 +182,15 @@ class PartitionJob(OnGrid):
         labels[part] = label_map(costs, near, settings.smoothness, settings.solver, pins)
         labels = labels if self.samples.valid is None else labels * self.samples.valid
         return _Found(labels, settings, claims.outer, claims.confidences)
+
+    def _alike(self, settings: PartitionSettings) -> _Found:
+        """Give each voxel to the strokes that it looks most like, wherever it lies."""
+        samples = self._features()
+        smooth = replace(samples, values=blurred(samples.values, samples, 1.0))
+        parameters = fitted_to_seeds(smooth, self.pins, len(self.legend))
+        settings = settings.filled(smoothness=usual_smoothness(parameters, smooth), edges=None)
+        costs = _weighted(model_costs(parameters, smooth), self._edges(settings, samples))
+        return _Found(label_map(costs, samples, settings.smoothness, settings.solver, self.pins), settings)
 
     def _alternate(self, found: _Found) -> Iterator[Step]:
         samples, labels, settings = self._features(), found.labels, found.settings.filled(edges=None)
@@ -249,18 +258,12 @@ class PartitionJob(OnGrid):
 
     def _warnings(self, found: _Found, stop: StopReason) -> Iterator[str]:
         values = [0, *self.legend]
-        if self.pins is None and (
-            empty := [k for k in range(1, len(values)) if not (found.labels == k).any()]
-        ):
-            yield (
-                f"{_listed([values[k] for k in empty])} came out empty. "
-                "Ask for fewer regions, or lower the smoothness."
-            )
-        elif found.phases and found.phases.indistinct:
-            yield (
-                f"{_listed(sorted({k for pair in found.phases.indistinct for k in pair}))} are hard to tell apart. "
-                "Check the result; the image may hold fewer phases."
-            )
+        xp, regions = namespace(found.labels), range(1, len(values)) if self.pins is None else ()
+        sizes = {k: int(xp.count_nonzero(found.labels == k)) for k in regions}
+        if empty := [values[k] for k, size in sizes.items() if not size]:
+            yield f"{_listed(empty)} came out empty. Ask for fewer regions, or lower the smoothness."
+        elif found.phases and (unsure := found.phases.unsure([*sizes.values()])):
+            yield f"{_listed(unsure)} may be only noise or the rim of another. The image may hold fewer phases."
         if found.phases and found.phases.has_more:
             yield (
                 "The image may hold one phase more, and one that was found could as well be that one. "

@@ -28,6 +28,7 @@ _WORTH = 0.02  # nats for each voxel, which shading must explain to be believed
 _NATS = 3.0  # a face of boundary in a picture. A voxel has half as many again, and a thin sheet few voxels.
 _RIM = 0.9  # of the slope of a plain edge
 _CLOSE = 0.8  # of what the last level explained
+_KEPT = 0.4  # of the voxels nearest to a level: a phase that keeps fewer is mostly rim or noise
 _APART = 3.0  # standard deviations, under which two levels may well be one phase
 
 
@@ -53,6 +54,7 @@ class Phases:
         slope: The share of its contrast by which a plain edge rises in one voxel.
         indistinct: The pairs of regions, from 1, whose levels lie within each other's spread.
         has_more: Whether a level that was left out is about as likely as one that was taken.
+        shares: Those of the voxels that lie nearest to each level.
     """
 
     samples: Samples
@@ -63,6 +65,7 @@ class Phases:
     slope: float
     indistinct: list[tuple[int, int]]
     has_more: bool = False
+    shares: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, samples: Samples, count: int, lab: bool) -> Phases:
@@ -80,10 +83,12 @@ class Phases:
         sharp = (1 - _SMOOTHED) * (voxels.raw - offset) / gain + _SMOOTHED * even
         peaks = modes(even, voxels.weights, mixture)
         means, runner_up = completed(even, peaks, count)
-        means = recentred(means, len(peaks), sharp, np.ones(even.shape[1]), 3)
+        means = _unblurred(means, len(peaks), even, sharp, voxels.weights, mixture.variance)
         means = _ordered(means, lab)
 
-        errors = ((sharp - means.T[:, nearest(means, even)]) ** 2).mean(axis=0)
+        owners = nearest(means, sharp)
+        shares = tuple(np.bincount(owners, minlength=count) / len(owners))
+        errors = ((sharp - means.T[:, owners]) ** 2).mean(axis=0)
         variance = float(np.minimum(errors, np.quantile(errors, 0.97)).mean()) + _LEAST_VARIANCE
         close = ((means[:, None] - means) ** 2).sum(axis=2) < _APART**2 * mixture.variance
         indistinct = [(one + 1, other + 1) for one, other in np.argwhere(np.triu(close, 1)).tolist()]
@@ -95,13 +100,19 @@ class Phases:
             variance,
             voxels.edge_slope,
             indistinct,
-            runner_up > _CLOSE,
+            runner_up > _CLOSE, shares,
         )
 
     @property
     def smoothness(self) -> float:
         """The usual cost of a face of boundary."""
         return _NATS / max(sum(n > 1 for n in self.samples.shape) - 1, 1)
+
+    def unsure(self, sizes: list[int]) -> list[int]:
+        """Return the regions that are indistinct, or that kept few of their voxels, given their final sizes."""
+        kept = zip(sizes, self.shares, strict=False)
+        eroded = {k for k, (size, share) in enumerate(kept, 1) if size < _KEPT * share * sum(sizes)}
+        return sorted(eroded.union(*self.indistinct))
 
     def terms(self, box: Box) -> Terms:
         """Return each phase's Gaussian error in a box, with false rims ruled out."""
@@ -127,6 +138,21 @@ class Phases:
             for channel, factor in zip(values[1:], factors[1:], strict=True):
                 field += channel * factor
         return out
+
+
+def _unblurred(means: Array, peaks: int, even: Array, sharp: Array, weights: Array, variance: float) -> Array:
+    """Return the levels in the `sharp` values, since the blur took contrast from thin phases.
+
+    The first are peaks, and count only the flat voxels near them. The noise of a larger phase would
+    otherwise draw a rare one toward it.
+    """
+    owners, means = nearest(means, even), means.copy()
+    near = np.exp(((even - means.T[:, owners]) ** 2).sum(axis=0) / (-8 * variance))
+    weights = weights * near * (owners == nearest(means, sharp))
+    for k in range(peaks):
+        if (own := weights * (owners == k)).any():
+            means[k] = sharp @ own / own.sum()
+    return recentred(means, peaks, sharp, np.ones(len(owners)), 3)
 
 
 def _ordered(means: Array, lab: bool) -> Array:
