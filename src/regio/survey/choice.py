@@ -20,10 +20,11 @@ from .ranking import Hint, ranked
 from .views import KINDS
 
 _SURE = 0.965  # an expected Dice that ends the survey
-_NOTHING = 0.6  # the chance of an empty image from which it is taken for one
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
 _USUAL = 0.25  # what a batch's usual reading is allowed to trail by
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
+_CLOSE = 0.03  # in expected Dice
+_LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
 _SAME = 0.85  # the Dice between two masks that are one reading
 
 
@@ -50,6 +51,7 @@ class Survey:
     """The candidates for one tone, ranked. Arrays are (zooms, signs, kinds), from the coarsest zoom.
 
     Attributes:
+        weights: Those that made and ranked them.
         pyramid: Of the image less its clutter.
         candidates: For each zoom, as `proposals` yields them.
         unhinted: The Dice that is expected of each with no hint.
@@ -58,6 +60,7 @@ class Survey:
         question: What was asked.
     """
 
+    weights: Weights
     pyramid: Pyramid
     candidates: list[list[Candidate]]
     unhinted: Array
@@ -80,12 +83,12 @@ class Survey:
             reached = question.level is None or level <= question.level
             if reached and (unhinted * question.hint.allowed).max() > _SURE:
                 break
-        return cls(pyramid, candidates, unhinted, scores, nothing, question)
+        return cls(weights, pyramid, candidates, unhinted, scores, nothing, question)
 
     @property
     def is_empty(self) -> bool:
-        """Whether the best reading is that nothing is there."""
-        return self.nothing > _NOTHING
+        """Whether nothing is the best reading. An empty mask's expected Dice is the chance of that."""
+        return bool(self.nothing > self.unhinted.max())
 
     def of_sign(self, sign: int) -> Survey:
         """Return the survey with only the readings of one sign left to choose from."""
@@ -101,7 +104,7 @@ class Survey:
             worth = worth - 10 * abs(levels - self.question.level)
         # What is darker than its surroundings is not bright, whatever else it has to show.
         contrasts = np.reshape([[c.contrast for c in zoom] for zoom in self.candidates], scores.shape)
-        worth = (worth - 2 * (contrasts < 0) * (hint.sign is not None)).reshape(len(scores), -1)
+        worth = (worth - 2 * (contrasts < 0) * (self.question.told.sign is not None)).reshape(len(scores), -1)
         zooms = worth.argmax(axis=0)
         order = [n for n in np.argsort(-worth.max(axis=0), kind="stable") if hint.allowed.flat[n]]
         return [(self.candidates[zooms[n]][n], float(scores[zooms[n]].flat[n])) for n in order]
@@ -148,28 +151,25 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
     asked = question if question.tone != "density" else Question()
     survey = Survey.of(weights, clutter.set_aside(inner, marks), rgb, asked)
     bars = [mark for mark in marks if mark.is_bar]
-    if len(bars) < len(marks) and (
-        survey.is_empty or survey.unhinted.max() < 0.4
-    ):  # the specks are all there is
+    is_all = survey.is_empty or survey.unhinted.max() < _LEFT  # whether the specks are all there is
+    if is_all and len(bars) < len(marks):
         survey, marks = Survey.of(weights, clutter.set_aside(inner, bars), rgb, asked), bars
+    return _or_by_density(Finding(part, inner.valid, marks, "value", survey, survey), question)
 
-    by_value = Finding(part, inner.valid, marks, "value", survey, survey)
-    (best, score), wanted = survey.best, question.tone == "density"
-    settled = (
-        question.tone == "value" or question.hint.sign or (score > _SURE and KINDS[best.kind] == "large")
-    )
-    if (settled and not wanted) or not (
-        mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)
-    ):
+
+def _or_by_density(by_value: Finding, question: Question) -> Finding:
+    """Return the finding by density, if that is asked for or shows a large object better."""
+    survey, wanted = by_value.survey, question.tone == "density"
+    best, score = survey.best
+    is_clear = KINDS[best.kind] == "large" and abs(best.contrast) > 0.3 * best.tones.span and score > _SURE
+    if not wanted and (question.tone or question.hint.sign or is_clear):
         return by_value
-    other = Survey.of(
-        weights,
-        mapped.image,
-        False,
-        Question(*(hint._replace(sign=None) for hint in question[:2]), question.level),
-    )
+    if not (mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)):
+        return by_value
+    unsigned = Question(Hint(None, question.hint.kind), Hint(None, question.told.kind), question.level)
+    other = Survey.of(survey.weights, mapped.image, False, unsigned)
     # If the means cannot see a large object at all, what the values show is only its grain.
-    hidden = mapped.by_means < _HIDDEN and KINDS[other.best[0].kind] == "large"
-    if wanted or (not other.is_empty and other.best[1] > max(DOUBTFUL, 0 if hidden else score)):
+    least = DOUBTFUL if mapped.by_means < _HIDDEN else max(DOUBTFUL, score - _CLOSE)
+    if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):
         return by_value._replace(tone="density", survey=other)
     return by_value
