@@ -75,8 +75,8 @@ def test_phases_with_every_output_and_a_report_that_repeats_them(regio, rock):
 
 
 def test_segments_keep_their_names_and_colours_and_each_gets_a_mesh(regio, scan):
-    line = "partition ct.nii.gz -o organs.seg.nrrd --seeds strokes.seg.nrrd --mesh organs/{region}.stl --csv f.csv"
-    assert regio(line).status == 0
+    line = "partition ct.nii.gz -o organs.seg.nrrd --seeds strokes.seg.nrrd --mesh organs/{region}.stl"
+    assert regio(line, "--csv", "f.csv").status == 0
     found = io.read_regions("organs.seg.nrrd", read("ct.nii.gz"))
     assert (found["seeds"] == scan).mean() > 0.99
     assert found["names"][2] == "../Leber ü" and found["colours"][4] == (255, 0, 51)

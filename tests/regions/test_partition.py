@@ -48,6 +48,13 @@ def test_a_true_layer_between_two_phases_stays():
     assert least_dice(partition(image, 3).regions, truth) > 0.97
 
 
+@pytest.mark.parametrize("level", [12, 300])
+def test_a_speck_of_metal_hides_no_other_phase(level):
+    image, truth = phases((200, 220))
+    metal = ball(image.shape, 0.5, 0.02)
+    assert least_dice(partition(np.where(metal, level, image), 4).regions, np.where(metal, 4, truth)) > 0.9
+
+
 def test_lines_of_one_pixel_keep_their_phase():
     truth = np.ones((150, 160), int)
     truth[::17], truth[:, 5::31], truth[50:90, 50:90] = 2, 3, 3
@@ -207,6 +214,7 @@ IMAGE = phases((40, 50))[0]
         ({"seeds": IMAGE}, "positive whole number"),
         ({"seeds": 1 + (IMAGE > 2), "count": 2}, "not both"),
         ({"seeds": 1 + (IMAGE > 2), "roi": IMAGE < 2}, "region 2 lie outside the roi"),
+        ({"seeds": 1 + (IMAGE > 2), "init": IMAGE > 1}, "background a value"),
         ({"count": 3, "roi": IMAGE > 99}, "roi is empty"),
         ({"count": 3, "names": ["a", "b"]}, "one for each region"),
         ({"count": 2, "colours": ["red", "blue"]}, "#rrggbb"),

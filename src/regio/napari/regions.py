@@ -72,8 +72,8 @@ class Regions(QWidget):
 
         self.brushes.itemClicked.connect(lambda item: self.equip(self.brushes.row(item) + 1))
         self.add.clicked.connect(lambda: self.equip(min(self.brushes.count() + 1, MOST_REGIONS)))
-        self.afresh.clicked.connect(lambda: self._begin() and self._solve([], None))
-        self.phases.clicked.connect(lambda: self._begin() and self._solve([], self.count.value()))
+        self.afresh.clicked.connect(lambda: self._start(None))
+        self.phases.clicked.connect(lambda: self._start(self.count.value()))
         self.saving.clicked.connect(self._ask_and_save)
         self.solver.yielded.connect(self._on_solved)
         self.solver.failed.connect(lambda error: self.status.setText(str(error)))
@@ -133,6 +133,10 @@ class Regions(QWidget):
             self._prompts.edited.connect(self._on_strokes)
         return True
 
+    def _start(self, count: int | None) -> None:
+        if self._begin():
+            self._solve([], count)
+
     def _on_strokes(self) -> None:
         request = Request(self._source, {}, seeds=self._prompts.seeds)
         kept = [answer for answer in self.history if request.adds_to(answer[0])]
@@ -155,7 +159,7 @@ class Regions(QWidget):
         self.history = history
         results = [result for _, result in history[-1:]]
         self._list(max((max(result.legend) for result in results), default=0))
-        self.layers.show_masks({self._source.frame: result.regions for result in results})
+        self.layers.show_masks(dict.fromkeys([self._source.frame], results[0].regions) if results else {})
         self.layers.get("mask").colormap = self._colours()
         self.status.setText(" ".join(warning for result in results for warning in result.warnings) or _HINT)
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..boxes import whole_grid
-from ..compute import namespace, part_of, stored
+from ..compute import namespace, stored
 from ..compute.streaming import Streamed
 from ..edges import Edges
 from ..errors import InputError
 from ..features import build_features, check_colour, natural_kind
-from ..fusion import DOUBTFUL
+from ..fusion import seed_points
 from ..image import Array, Image
 from ..inputs import Layout, channels_first, checked_field, checked_roi, valid_voxels
 from ..job import OnGrid, placed
@@ -33,11 +33,12 @@ from ..settings import AUTO, GIVEN
 from .alternation import fitted, fitted_to_seeds, model_costs, usual_smoothness
 from .cleaning import cleaned
 from .corrections import corrected_map
-from .labelling import Costs, Terms, label_map
-from .numbering import checked_labels, renumbered, values_in
+from .doubts import doubts
+from .labelling import Costs, label_map
+from .numbering import checked_labels, region_values, renumbered, values_in
 from .phases import Phases
-from .settings import MOST_REGIONS, PartitionSettings
-from .strokes import Claims
+from .settings import PartitionSettings
+from .strokes import Claims, outermost
 
 _PATIENCE = 4  # iterations in which a few voxels may swap regions to no gain
 
@@ -94,22 +95,14 @@ class PartitionJob(OnGrid):
         values, valid = values[(..., *crop)], cut(valid, crop)
         valid = None if valid is None or valid.all() else valid
 
-        maps: dict[str, Array] = {
-            name: checked_labels(given[name], name) for name in ("seeds", "init") if name in given
+        maps = {
+            name: checked_labels(array, name) for name, array in given.items() if name in ("seeds", "init")
         }
-        drawn = {value for array in maps.values() for value in values_in(array)}
-        maps = {name: array[crop] if valid is None else array[crop] * valid for name, array in maps.items()}
-        held = (
-            {value for array in maps.values() for value in values_in(array)}
-            if valid is not None or roi is not None
-            else drawn
-        )
-        if lost := sorted(drawn - held if "init" not in maps else ()):
-            raise InputError(
-                f"All seeds of region {lost[0]} lie outside the roi, or on NaN or transparent voxels. "
-                "Move them, or widen the roi."
-            )
-        known = _region_values(settings.count, held, maps, previous)
+        painted = values_in(maps["seeds"]) if "seeds" in maps else []
+        maps = {
+            name: cut(array, crop) if valid is None else array[crop] * valid for name, array in maps.items()
+        }
+        known = region_values(settings.count, maps, painted, previous)
         numbers = range(1, len(known) + 1)
         pins, init = (
             renumbered(maps[name], known, numbers) if name in maps else None for name in ("seeds", "init")
@@ -130,11 +123,7 @@ class PartitionJob(OnGrid):
         """Find the regions, and let a model of the caller's compete from there."""
         settings = self.settings.filled(connected=self.pins is not None and self.settings.count is None)
         if self._is_correction():
-            assert self.init is not None
-            background = self.previous.background if self.previous else None
-            outer = background and [*self.legend].index(background) + 1
-            labels = corrected_map(Problem(self.samples), self.init, self.pins, outer, settings.features)
-            yield self._step(_Found(labels, settings, outer), 1, 0.0, StopReason.CONVERGED, clean=False)
+            yield self._step(self._corrected(settings), 1, 0.0, StopReason.CONVERGED, clean=False)
             return
         if self.init is not None and (self.previous is None or settings.has_model):
             found = _Found(self.init, settings if settings.has_model else replace(settings, model=Gaussian()))
@@ -157,6 +146,27 @@ class PartitionJob(OnGrid):
         now = self.settings.to_json()
         return all(now.get(name) == self.previous.settings.get(name) for name in now.keys() - {"spacing"})
 
+    def _corrected(self, settings: PartitionSettings) -> _Found:
+        assert self.init is not None
+        unlabelled = self.init == 0
+        if (unlabelled if self.samples.valid is None else unlabelled & self.samples.valid).any():
+            raise InputError(
+                "`init` is 0 at some voxels within the roi, so it is no partition to correct. "
+                "Give its background a value too."
+            )
+        if self.previous is not None:
+            outer = self.previous.background and [*self.legend].index(self.previous.background) + 1
+        else:
+            seeds = seed_points(self.pins, self.samples.values)
+            outer = (
+                outermost(seeds, self.samples.spacing) if len({*seeds.labels}) == len(self.legend) else None
+            )
+        return _Found(
+            corrected_map(Problem(self.samples), self.init, self.pins, outer, settings.features),
+            settings,
+            outer,
+        )
+
     def _features(self) -> Samples:
         values, valid = self.samples.values, self.samples.valid
         return placed(build_features(values, valid, self.settings.features, self.image.rgb), self.image)
@@ -165,7 +175,7 @@ class PartitionJob(OnGrid):
         samples, count = self._features(), len(self.legend)
         phases = Phases.of(samples, count, "lab" in settings.features)
         settings = settings.filled(smoothness=phases.smoothness, edges=None)
-        costs = _weighted(Costs.of_all(count, phases.terms), self._edges(settings, samples))
+        costs = Costs.of_all(count, phases.terms).weighted(self._edges(settings, samples))
         labels = label_map(costs, samples, settings.smoothness, settings.solver, self.pins)
         return _Found(labels, settings, phases=phases)
 
@@ -177,7 +187,7 @@ class PartitionJob(OnGrid):
         part = claims.part(scene.seeds)
         near, pins = self.samples[part], cut(self.pins, part)
         costs = claims.costs(part, scene.seeds, np if isinstance(pins, Streamed) else namespace(pins))
-        costs = _weighted(costs, cut(self.edges, part) if settings.edges == GIVEN else None)
+        costs = costs.weighted(cut(self.edges, part) if settings.edges == GIVEN else None)
         labels = self.xp.full(self.samples.shape, claims.outer, np.uint8)
         labels[part] = label_map(costs, near, settings.smoothness, settings.solver, pins)
         labels = labels if self.samples.valid is None else labels * self.samples.valid
@@ -189,7 +199,7 @@ class PartitionJob(OnGrid):
         smooth = replace(samples, values=blurred(samples.values, samples, 1.0))
         parameters = fitted_to_seeds(smooth, self.pins, len(self.legend))
         settings = settings.filled(smoothness=usual_smoothness(parameters, smooth), edges=None)
-        costs = _weighted(model_costs(parameters, smooth), self._edges(settings, samples))
+        costs = model_costs(parameters, smooth).weighted(self._edges(settings, samples))
         return _Found(label_map(costs, samples, settings.smoothness, settings.solver, self.pins), settings)
 
     def _alternate(self, found: _Found) -> Iterator[Step]:
@@ -202,11 +212,9 @@ class PartitionJob(OnGrid):
             parameters = fitted(settings.model, samples, labels, len(self.legend))
             if settings.smoothness == AUTO:
                 settings = replace(settings, smoothness=usual_smoothness(parameters, samples))
-            costs = _weighted(model_costs(parameters, samples), edges)
-            before, labels = (
-                labels,
-                label_map(costs, samples, settings.smoothness, settings.solver, self.pins),
-            )
+            costs = model_costs(parameters, samples).weighted(edges)
+            before = labels
+            labels = label_map(costs, samples, settings.smoothness, settings.solver, self.pins)
             changed = int(xp.count_nonzero(labels != before))
             stalled, fewest = (0, changed) if changed < fewest else (stalled + 1, fewest)
             stop = None
@@ -248,76 +256,10 @@ class PartitionJob(OnGrid):
             geometry=self.image.geometry,
             stop_reason=stop,
             num_iter=num_iter,
-            warnings=tuple(self._warnings(found._replace(labels=labels), stop)) if stop else (),
+            warnings=tuple(doubts(labels, values, found.phases, found.confidences, stop)) if stop else (),
             settings=settings.to_json(),
             roi=None if self.roi is None else self._handed_back(self.roi),
             background=found.outer and values[found.outer - 1],
             confidence=confidence,
             image=self.image,
         )
-
-    def _warnings(self, found: _Found, stop: StopReason) -> Iterator[str]:
-        values = [0, *self.legend]
-        xp, regions = namespace(found.labels), range(1, len(values)) if self.pins is None else ()
-        sizes = {k: int(xp.count_nonzero(found.labels == k)) for k in regions}
-        if empty := [values[k] for k, size in sizes.items() if not size]:
-            yield f"{_listed(empty)} came out empty. Ask for fewer regions, or lower the smoothness."
-        elif found.phases and (unsure := found.phases.unsure([*sizes.values()])):
-            yield f"{_listed(unsure)} may be only noise or the rim of another. The image may hold fewer phases."
-        if found.phases and found.phases.has_more:
-            yield (
-                "The image may hold one phase more, and one that was found could as well be that one. "
-                f"Check the result, and try {len(values)} regions."
-            )
-        if doubtful := [values[k] for k, confidence in found.confidences.items() if confidence < DOUBTFUL]:
-            yield (
-                f"{_listed(doubtful)} may be wrong, being hard to distinguish from what is near. "
-                "Check the result, and correct it with strokes."
-            )
-        if stop == StopReason.MAX_NUM_ITER:
-            yield "The regions were still changing at the last iteration. Raise max_num_iter."
-
-
-def _listed(values: list[int]) -> str:
-    *others, last = map(str, values)
-    return f"Regions {', '.join(others)} and {last}" if others else f"Region {last}"
-
-
-def _weighted(costs: Costs, edges: Array | None) -> Costs:
-    """Return the costs with these weights on the boundary too."""
-
-    def terms(box: Box) -> Terms:
-        cost, own = costs.terms(box)
-        return Terms(cost, part_of(edges, box) if own is None else own * part_of(edges, box))
-
-    return costs if edges is None else costs._replace(terms=terms)
-
-
-def _region_values(
-    count: int | None, held: set[int], maps: dict[str, Array], previous: Partition | None
-) -> list[int]:
-    """Return the values of the regions, from their number or from what the seeds and `init` hold."""
-    if count is not None and "seeds" in maps and previous is None:
-        raise InputError("Seeds say how many regions there are. Give either their number or seeds, not both.")
-    if count is None and not maps:
-        raise InputError("Give the number of regions, or seeds with a value for each region.")
-    is_recounted = count is not None and previous is not None and count != previous.settings["count"]
-    if count is not None and previous is None and maps and len(held) != count:
-        raise InputError(f"`init` holds {len(held)} regions, and not {count}. Leave out their number.")
-    if count is not None and (is_recounted or not maps):
-        return [*range(1, count + 1)]
-    values = sorted(held.union(previous.legend if previous else ()))
-    if len(values) < 2:
-        name, what = (
-            "seeds" if "seeds" in maps else "init",
-            f"only the value {values[0]}" if values else "only zeros",
-        )
-        raise InputError(
-            f"`{name}` holds {what}, and a partition needs at least two regions. Paint what surrounds it "
-            "with another value, or use `segment` for one object."
-        )
-    if len(values) > MOST_REGIONS:
-        raise InputError(
-            f"The seeds hold {len(values)} different values. Use at most {MOST_REGIONS} regions."
-        )
-    return values

@@ -49,6 +49,15 @@ class Costs(NamedTuple):
         """Return the costs of regions that may each lie anywhere."""
         return cls(lambda _: list(range(1, count + 1)), terms)
 
+    def weighted(self, edges: Array | None) -> Costs:
+        """Return the costs with these weights on the boundary too."""
+
+        def terms(box: Box) -> Terms:
+            cost, own = self.terms(box)
+            return Terms(cost, part_of(edges, box) if own is None else own * part_of(edges, box))
+
+        return self if edges is None else self._replace(terms=terms)
+
 
 def label_map(
     costs: Costs, samples: Samples, smoothness: float, solver: PrimalDual, pins: Array | None = None

@@ -15,6 +15,7 @@ from ..solvers.potts import least_of
 _BINS = 96
 _STARTS, _FIRST_STEPS, _LAST_STEPS = 6, 6, 25
 _FEW = 12  # phases, up to which many starts are affordable
+_MANY = 32  # phases, beyond which they settle only once all are there
 _VALLEY = 0.8  # of a mode's height
 
 
@@ -38,7 +39,9 @@ def histogram(points: Array, weights: Array, count: int) -> tuple[Array, Array, 
     """Return the (n, C) centres and the shares of bins, or of a codebook, and the variance within them."""
     size = max(_BINS, 4 * count)
     if len(points) == 1:
-        codes = ((points[0] - points.min()) * (size / (np.ptp(points) or 1))).astype(np.intp)
+        # The features' usual range is 1. Bins widen far beyond that, lest one rare phase take them all.
+        places = points[0] if np.ptp(points) < 2 else np.arcsinh(2 * points[0])
+        codes = ((places - places.min()) * (size / (np.ptp(places) or 1))).astype(np.intp)
     else:
         book = Codebook(points[:, :: max(points.shape[1] // (32 * size), 1)], np.eye(len(points)), size)
         codes = book.encode(np.ascontiguousarray(points[:, None], np.float32)).ravel().astype(np.intp)
@@ -103,6 +106,7 @@ def fit_mixture(
 
     def settled(means: Array, shares: Array, variance: float, steps: int) -> Mixture:
         means, shares = means.copy(), shares / shares.sum()
+        steps = steps if count <= _MANY or len(means) == count else 1
         return Mixture(
             means, shares, *_maximise(centres, mass, means, shares, variance, within + least, steps)
         )

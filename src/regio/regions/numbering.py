@@ -10,6 +10,8 @@ import numpy as np
 from ..compute import namespace, pointwise, stored, streamable, to_host
 from ..errors import InputError
 from ..image import Array
+from ..result import Partition
+from .settings import MOST_REGIONS
 
 
 def checked_labels(labels: Array, name: str) -> Array:
@@ -42,3 +44,44 @@ def _looked_up(old: Array, table: Array, labels: Array) -> Array:
     xp = namespace(labels)
     old, table = xp.asarray(old), xp.asarray(table)
     return xp.stack([table[xp.searchsorted(old, plane)] for plane in labels])  # indices are 8 bytes each
+
+
+def region_values(
+    count: int | None, maps: dict[str, Array], painted: list[int], previous: Partition | None
+) -> list[int]:
+    """Return the values of the regions, from their number or from what the seeds and `init` hold.
+
+    Args:
+        count: The number that was asked for.
+        maps: The seeds and `init`, if given, on the valid voxels alone.
+        painted: The values of all seeds.
+        previous: The result that `init` came from.
+    """
+    held = {value for labels in maps.values() for value in values_in(labels)}
+    if lost := sorted({*painted} - held):
+        raise InputError(
+            f"All seeds of region {lost[0]} lie outside the roi, or on NaN or transparent voxels. "
+            "Move them, or widen the roi."
+        )
+    if count is not None and "seeds" in maps and previous is None:
+        raise InputError("Seeds say how many regions there are. Give either their number or seeds, not both.")
+    if count is None and not maps:
+        raise InputError("Give the number of regions, or seeds with a value for each region.")
+    is_recounted = count is not None and previous is not None and count != previous.settings["count"]
+    if count is not None and previous is None and maps and len(held) != count:
+        raise InputError(f"`init` holds {len(held)} regions, and not {count}. Leave out their number.")
+    if count is not None and (is_recounted or not maps):
+        return [*range(1, count + 1)]
+    values = sorted(held.union(previous.legend if previous else ()))
+    if len(values) < 2:
+        name = "seeds" if "seeds" in maps else "init"
+        what = f"only the value {values[0]}" if values else "only zeros"
+        raise InputError(
+            f"`{name}` holds {what}, and a partition needs at least two regions. Paint what surrounds it "
+            "with another value, or use `segment` for one object."
+        )
+    if len(values) > MOST_REGIONS:
+        raise InputError(
+            f"The seeds hold {len(values)} different values. Use at most {MOST_REGIONS} regions."
+        )
+    return values

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import namespace, part_of
+from ..compute import namespace, part_of, stored
 from ..errors import InputError
 from ..image import Array
 from ..models.filters import blurred
-from ..samples import Box, Samples
+from ..samples import Box, Samples, draw
 from ..solvers.potts import least_of
 from .labelling import Terms
 from .mixture import Mixture, completed, fit_mixture, modes, nearest, recentred
@@ -73,6 +73,7 @@ class Phases:
 
         A textured or thin phase has no peak. So those that are left go where they explain most.
         """
+        samples = _at_usual_scale(samples)
         voxels, distinct = _sampled(samples, blurred(samples.values, samples, _BLUR), count)
         if len(distinct) == count:  # it is a label map already
             even_light = Shading.none(samples.shape, samples.channels)
@@ -100,7 +101,8 @@ class Phases:
             variance,
             voxels.edge_slope,
             indistinct,
-            runner_up > _CLOSE, shares,
+            runner_up > _CLOSE,
+            shares,
         )
 
     @property
@@ -109,7 +111,7 @@ class Phases:
         return _NATS / max(sum(n > 1 for n in self.samples.shape) - 1, 1)
 
     def unsure(self, sizes: list[int]) -> list[int]:
-        """Return the regions that are indistinct, or that kept few of their voxels, given their final sizes."""
+        """Return the regions that are indistinct, or whose final sizes are far under their `shares`."""
         kept = zip(sizes, self.shares, strict=False)
         eroded = {k for k, (size, share) in enumerate(kept, 1) if size < _KEPT * share * sum(sizes)}
         return sorted(eroded.union(*self.indistinct))
@@ -138,6 +140,15 @@ class Phases:
             for channel, factor in zip(values[1:], factors[1:], strict=True):
                 field += channel * factor
         return out
+
+
+def _at_usual_scale(samples: Samples) -> Samples:
+    """Return features in which most voxels span about 1, though a rare phase, such as metal, lies far off."""
+    low, high = np.quantile(draw(samples.values, samples.valid), [0.005, 0.995], axis=1)
+    span = float((high - low).max())
+    return (
+        replace(samples, values=stored(samples.values / np.float32(span))) if 1e-6 < span < 0.5 else samples
+    )
 
 
 def _unblurred(means: Array, peaks: int, even: Array, sharp: Array, weights: Array, variance: float) -> Array:
