@@ -35,7 +35,7 @@ def _regio(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Separate an object from its background in 2D and 3D images. To see it work: regio demo"""
+    """Separate objects or regions in 2D and 3D images. To see it work: regio demo"""
 
 
 @app.command()

@@ -126,7 +126,8 @@ class Regions(QWidget):
             if self._chosen:
                 self._prompts.blockSignals(True)
             self.solver.cancel()
-            self._chosen, self._source, self.history = chosen, source, []
+            self._source: Source = source
+            self._chosen, self.history = chosen, []
             self.layers = Layers(self._viewer, chooser.layer.name, source, MASK_COLOURS[0], "region ")
             self.layers.show_masks({})  # made now, since adding a layer would interrupt a stroke
             self._prompts: Prompts = Prompts(self.layers, source.shape)
@@ -135,6 +136,7 @@ class Regions(QWidget):
 
     def _start(self, count: int | None) -> None:
         if self._begin():
+            self._source = self._chooser.source()  # the layer's data may have changed
             self._solve([], count)
 
     def _on_strokes(self) -> None:
@@ -159,7 +161,7 @@ class Regions(QWidget):
         self.history = history
         results = [result for _, result in history[-1:]]
         self._list(max((max(result.legend) for result in results), default=0))
-        self.layers.show_masks(dict.fromkeys([self._source.frame], results[0].regions) if results else {})
+        self.layers.show_masks({self._source.frame: results[0].regions} if results else {})
         self.layers.get("mask").colormap = self._colours()
         self.status.setText(" ".join(warning for result in results for warning in result.warnings) or _HINT)
 
@@ -171,7 +173,9 @@ class Regions(QWidget):
             self.brushes.addItem(item)
 
     def _colours(self) -> Any:
-        colours = {value: f"#{bytes(region.colour).hex()}" for value, region in self.legend.items()}
+        colours: dict[Any, str] = {
+            value: f"#{bytes(region.colour).hex()}" for value, region in self.legend.items()
+        }
         return DirectLabelColormap(color_dict={0: "transparent", None: "gray", **colours})
 
     def _ask_and_save(self) -> None:
