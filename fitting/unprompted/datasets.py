@@ -142,14 +142,14 @@ class Scenes:
         shares = {name: kind.share for name, kind in self.kinds.items()} | {GENERATED: _GENERATED_SHARE}
         self.names, self.odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
 
-    def draw(self, rng, most=1.0):
-        """Return the name of a kind and a scene of it. `most` widens the range of sizes."""
+    def draw(self, rng, most=1.0, most_real=1.0):
+        """Return the name of a kind and a scene of it. The factors widen the range of sizes."""
         name = self.names[rng.choice(len(self.names), p=self.odds)]
         while True:
             if name == GENERATED:
                 scene = generated(rng, rng.random() < _VOLUMES, self.textures, most)
             else:
-                scene = self._real(name, rng, most)
+                scene = self._real(name, rng, most_real)
             seen = True if scene.roi is None else scene.roi
             sizes = [np.count_nonzero(target.mask & seen) for target in scene.targets]
             if np.mean(seen) > 0.2 and np.ptp(scene.values) > 0 and min(sizes[:1], default=12) >= 12:

@@ -53,7 +53,8 @@ class Examiner:
 
     def outcome(self, index):
         rng = np.random.default_rng([9, index])
-        name, scene = self.scenes.draw(rng, rng.choice([1, 2.2], p=[0.8, 0.2]))
+        # What is meant in an image shows only in the whole of it, which is also what people pass.
+        name, scene = self.scenes.draw(rng, rng.choice([1, 2.2], p=[0.8, 0.2]), 4)
         known = Known(scene)
         pyramid, indices = known.pyramid, scattered(scene.values.shape[1:], _SCORED_VOXELS, (1, 1, 1))
         scored, *truths = gathered(known.truths[0], indices)

@@ -87,11 +87,13 @@ def test_a_hierarchy_is_a_roi_and_an_earlier_result_brings_it():
     assert refined.settings["min_size"] == 9 and refined.settings["model"]["window"] == 8
 
 
-def test_an_object_may_run_along_the_roi_for_free():
-    image = np.random.default_rng(0).normal(0, 0.1, (60, 90)) + (np.arange(60) < 13)[:, None]
+@pytest.mark.parametrize(("width", "smoothness", "model"), [(3, 4, Gaussian()), (8, 11, "auto")])
+def test_an_object_may_run_along_the_roi_for_free(width, smoothness, model):
+    image = np.random.default_rng(0).normal(0, 0.1, (60, 90)) + (np.arange(60) < 10 + width)[:, None]
     roi = np.zeros(image.shape, bool)
     roi[10:], roi[0, 0] = True, True
-    assert regio.segment(image, roi=roi, foreground="bright", smoothness=4).mask[10:13].all()
+    result = regio.segment(image, roi=roi, foreground="bright", smoothness=smoothness, model=model)
+    assert result.mask[10 : 10 + width].all()
 
 
 def test_nan_masked_and_transparent_voxels_are_never_object():

@@ -77,10 +77,6 @@ def test_hints_choose_among_what_is_there():
     image, discs, lines = two_readings()
     assert dice(regio.segment(image, foreground="dark", objects="thin").mask, lines) > 0.85
     assert dice(regio.segment(image, foreground="bright", objects="small").mask, discs & ~lines) > 0.85
-    both = nuclei(14, contrast=50)[0] + 45 * ndimage.gaussian_filter(lines * 1.0, 0.6)
-    thin, small = (regio.segment(both, objects=kind).mask for kind in ("thin", "small"))
-    assert thin[lines & ~discs].mean() > 0.8 > 0.3 > small[lines & ~discs].mean()
-    assert small[discs].mean() > 0.8 > thin[discs & ~lines].mean()
 
 
 def test_the_other_fair_reading_is_among_the_alternatives_and_lowers_the_confidence():

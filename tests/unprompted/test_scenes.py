@@ -75,4 +75,6 @@ def test_all_coins_and_none_of_their_bright_background():
 
 def test_print_in_a_shadow_is_found_like_the_rest():
     mask = regio.segment(data.page()).mask
-    assert 0.15 < mask[50:130, 5:60].mean() < 0.35 and not mask[140:160, :100].any()
+    assert (
+        0.15 < mask[50:130, 5:60].mean() < 0.35 and not mask[140:149, :100].any()
+    )  # a faint rule lies below

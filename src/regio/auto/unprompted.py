@@ -15,7 +15,7 @@ from ..smoothness import SOLID_NATS
 from ..survey import Finding, plainness
 
 _COUNTS = 0.25  # the share of this image's contrast under which another, with these settings, is empty
-_WINDOW, _LEAST_WINDOW = 4.0, 12.0  # in points of the zoom, and in voxels
+_WINDOW, _LEAST_WINDOW = 4.0, 24.0  # in points of the zoom, and in voxels
 _LEAST_NATS = 0.25  # for a face of boundary, where the log-odds are smooth already
 
 

@@ -63,7 +63,7 @@ _BUILT_IN = {
 @cache
 def translate(kernel: Kernel) -> Any:
     """Return the kernel as a `cupyx.jit` kernel."""
-    names = {**kernel.names, "np": cupy, "LANES": WARP, **_EXTREMES}
+    names = {**kernel.names, "np": cupy, "abs": cupy.abs, "LANES": WARP, **_EXTREMES}
 
     @cache
     def callee(function: Inline) -> Any:

@@ -107,7 +107,7 @@ def _cost(trust: float, allowance: float, odds: Array, competition: Array) -> Ar
     """Return r less the log-odds. The more r is trusted, the less they count, unless beyond doubt."""
     xp = namespace(odds)
     terms = xp.asarray(
-        [0.2 + 0.8 * trust, 0.7 + 5.3 * trust, 1 - 0.8 * trust, 0.012 * trust, allowance], np.float32
+        [0.2 + 0.8 * trust, 0.7 + 7.3 * trust, 1 - 0.9 * trust, 0.008 * trust, allowance], np.float32
     )
     rows = [xp.ascontiguousarray(field).reshape(-1, field.shape[-1]) for field in (odds, competition)]
     out = xp.empty(rows[0].shape, np.float32)

@@ -17,7 +17,7 @@ from .tones import Census, Tones
 from .views import KINDS, VIEW, Look, busiest, overview_level
 
 SIGNS = (1, -1)
-MEASURES = 32
+MEASURES, _SOLIDITY = 32, 23  # their number, and the place of one
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -43,6 +43,11 @@ class Candidate(NamedTuple):
     alike: Array
     view: Box
     look: Look
+
+    @property
+    def solidity(self) -> float:
+        """The mask's mean share of the cells that it meets: 1/2 for a line that is one point wide."""
+        return (float(self.measures[_SOLIDITY]) + 3) / 4
 
 
 def proposals(weights: Weights, pyramid: Pyramid) -> Iterator[list[Candidate]]:

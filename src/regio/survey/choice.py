@@ -21,7 +21,9 @@ from .views import KINDS
 
 _SURE = 0.965  # an expected Dice that ends the survey
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
-_USUAL = 0.25  # what a batch's usual reading is allowed to trail by
+# A batch's usual reading needs this chance of being meant on its own, and may trail by this much Dice.
+_MEANT, _TRAILING = 0.1, 0.2
+_UNRESOLVED = 0.6  # Dice, for each unit of solidity that is missing
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _CLOSE = 0.03  # in expected Dice
 _LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
@@ -56,6 +58,7 @@ class Survey:
         candidates: For each zoom, as `proposals` yields them.
         unhinted: The Dice that is expected of each with no hint.
         scores: The same with the caller's hint.
+        as_usual: The same with the usual reading as a hint.
         nothing: The chance that the image holds no object.
         question: What was asked.
     """
@@ -65,6 +68,7 @@ class Survey:
     candidates: list[list[Candidate]]
     unhinted: Array
     scores: Array
+    as_usual: Array
     nothing: float
     question: Question
 
@@ -79,11 +83,13 @@ class Survey:
                 [[c.measures for c in zoom] for zoom in candidates],
                 (-1, len(SIGNS), len(KINDS), found[0].measures.size),
             )
-            (unhinted, scores), nothing = ranked(weights, measures, [Hint(), question.told], level == 0)
+            (unhinted, scores, as_usual), nothing = ranked(
+                weights, measures, [Hint(), question.told, question.usual or Hint()], level == 0
+            )
             reached = question.level is None or level <= question.level
             if reached and (unhinted * question.hint.allowed).max() > _SURE:
                 break
-        return cls(weights, pyramid, candidates, unhinted, scores, nothing, question)
+        return cls(weights, pyramid, candidates, unhinted, scores, as_usual, nothing, question)
 
     @property
     def is_empty(self) -> bool:
@@ -97,9 +103,15 @@ class Survey:
     def ranking(self, scores: Array, hint: Hint) -> list[tuple[Candidate, float]]:
         """Return each reading that a hint admits at its best zoom, with its score; the best first."""
         levels = np.array([zoom[0].level for zoom in self.candidates])[:, None, None]
-        worth = scores + _FINER * levels
-        if self.question.usual is not None:
-            worth = worth + _USUAL * self.question.usual.allowed
+        solidities = np.reshape([[c.solidity for c in zoom] for zoom in self.candidates], scores.shape)
+        # Lines that a zoom does not resolve come out too wide, and no competition narrows them.
+        worth = scores + _FINER * levels - _UNRESOLVED * (levels > 0) * np.maximum(0.8 - solidities, 0)
+        if (usual := self.question.usual) is not None:
+            # It must be a reading that some would mean, and its mask about as good as the best.
+            good, meant = (each[:, usual.allowed].max() for each in (self.as_usual, scores))
+            worth = worth + usual.allowed * (
+                meant > _MEANT * good and good > (scores * hint.allowed).max() - _TRAILING
+            )
         if self.question.level is not None:
             worth = worth - 10 * abs(levels - self.question.level)
         # What is darker than its surroundings is not bright, whatever else it has to show.
