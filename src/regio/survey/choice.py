@@ -11,7 +11,7 @@ import numpy as np
 from ..fusion import DOUBTFUL
 from ..fusion.network import Weights
 from ..image import Array
-from ..samples import Box, Samples
+from ..samples import Box, Samples, draw
 from . import clutter
 from .candidates import SIGNS, Candidate, proposals
 from .density import by_density
@@ -23,7 +23,9 @@ _SURE = 0.965  # an expected Dice that ends the survey
 _FINER = 0.002  # the Dice that a zoom must gain to be worth four or eight times the work
 # A batch's usual reading needs this chance of being meant on its own, and may trail by this much Dice.
 _MEANT, _TRAILING = 0.1, 0.2
+_SOLID = 0.8  # the solidity of objects that a zoom resolves
 _UNRESOLVED = 0.6  # Dice, for each unit of solidity that is missing
+_UNLIKELY = 0.6  # how much more its doubt counts against a reading that is unlikely beforehand
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _CLOSE = 0.03  # in expected Dice
 _LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
@@ -96,6 +98,18 @@ class Survey:
         """Whether nothing is the best reading. An empty mask's expected Dice is the chance of that."""
         return bool(self.nothing > self.unhinted.max())
 
+    @cached_property
+    def is_backlit(self) -> bool:
+        """Whether it is a colour image with a light ground, on which things are far more often dark.
+
+        The weights cannot know this, as they see no absolute level.
+        """
+        image = self.pyramid.image
+        if image.channels != 3 or len(self.pyramid.projection.matrix) != 3:
+            return False
+        middle, top = np.quantile(draw(image.values, image.valid, 2_000).mean(axis=0), [0.5, 0.99])
+        return bool(middle > top / 2 > 0)
+
     def of_sign(self, sign: int) -> Survey:
         """Return the survey with only the readings of one sign left to choose from."""
         return replace(self, question=self.question._replace(hint=self.question.hint._replace(sign=sign)))
@@ -105,7 +119,15 @@ class Survey:
         levels = np.array([zoom[0].level for zoom in self.candidates])[:, None, None]
         solidities = np.reshape([[c.solidity for c in zoom] for zoom in self.candidates], scores.shape)
         # Lines that a zoom does not resolve come out too wide, and no competition narrows them.
-        worth = scores + _FINER * levels - _UNRESOLVED * (levels > 0) * np.maximum(0.8 - solidities, 0)
+        worth = scores + _FINER * levels - _UNRESOLVED * (levels > 0) * np.maximum(_SOLID - solidities, 0)
+        if hint.kind is None:
+            # A doubtful large object is more often a stain or a glow than the weights have been shown.
+            is_large = (np.array(KINDS) == "large") | (
+                (solidities > _SOLID) & (levels >= max(levels.max() - 1, 1))
+            )
+            worth = worth - _UNLIKELY * (1 - scores) * is_large
+        if hint.sign is None and self.is_backlit:
+            worth = worth - _UNLIKELY * (1 - scores) * (np.array(SIGNS) > 0)[:, None]
         if (usual := self.question.usual) is not None:
             # It must be a reading that some would mean, and its mask about as good as the best.
             good, meant = (each[:, usual.allowed].max() for each in (self.as_usual, scores))
