@@ -34,7 +34,9 @@ def plainness(pyramid: Pyramid, candidate: Candidate) -> float:
     crossings = np.flatnonzero(abs(smoothed(inside[None])[0] - 0.5) < 0.4)
     if not len(crossings):
         return 0.0
-    middle = np.unravel_index(crossings[len(crossings) // 2], odds.shape)
+    # At a coarse zoom, a close-up round any other point could miss the boundary.
+    crossings = crossings[len(crossings) // 3 : len(crossings) - len(crossings) // 3]
+    middle = np.unravel_index(crossings[abs(odds.ravel()[crossings]).argmin()], odds.shape)
     sizes, block, box, positions = (
         view_sizes(pyramid.image.shape, _CLOSE_UP[pyramid.ndim]),
         pyramid[level].block,
@@ -42,7 +44,7 @@ def plainness(pyramid: Pyramid, candidate: Candidate) -> float:
         [],
     )
     for at, s, k, size in zip(middle, scaled(seen, block, pyramid.image.shape), block, sizes, strict=True):
-        start = min(max(s.start + int(at) * k - size // 2, s.start), max(s.stop - size, s.start))
+        start = min(max(s.start + int(at) * k + (k - size) // 2, s.start), max(s.stop - size, s.start))
         box.append(slice(start, min(start + size, s.stop)))
         positions.append(((np.r_[box[-1]] - s.start + 0.5) / k - 0.5).clip(0, (s.stop - s.start - 1) // k))
     whiteness = _at_boundary(_Patches(pyramid, 0, tuple(box)), at_positions(odds[None], positions) > 0)
