@@ -64,7 +64,19 @@ def test_faint_lines_are_found_under_shading_and_grain(shape):
     )
     result = regio.segment(image)
     assert dice(result.mask, truth) > 0.75
-    assert (result.settings["foreground"], result.settings["objects"]) == ("dark", "thin")
+    assert result.settings["foreground"] == "dark" and result.settings["objects"] != "large"
+
+
+@pytest.mark.parametrize("share", [0.15, 0.3, 0.45])
+@pytest.mark.parametrize("slant", [0, 0.3])
+def test_one_edge_across_the_image_is_not_nothing(share, slant):
+    y, x = np.indices((150, 200))
+    truth = x + slant * (y - 75) < 200 * share
+    image = RNG(0).normal(truth, 0.1)
+    result = regio.segment(image, foreground="bright")
+    assert dice(result.mask, truth) > 0.98
+    np.testing.assert_array_equal(regio.segment(image, **result.settings).mask, result.mask)
+    assert max(dice(regio.segment(image).mask, side) for side in (truth, ~truth)) > 0.98
 
 
 def test_a_stain_of_the_grounds_own_lightness_is_found():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from ..image import Array
 from ..samples import Box
 from .pyramid import Pyramid, halved
 from .tones import Census, Tones
-from .views import KINDS, VIEW, Look, busiest, overview_level
+from .views import KINDS, TERMS, VIEW, Look, busiest, overview_level
 
 SIGNS = (1, -1)
 MEASURES, _SOLIDITY = 32, 23  # their number, and the place of one
+_THRESHOLD_NATS = 12  # between the two levels
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -48,6 +50,12 @@ class Candidate(NamedTuple):
     def solidity(self) -> float:
         """The mask's mean share of the cells that it meets: 1/2 for a line that is one point wide."""
         return (float(self.measures[_SOLIDITY]) + 3) / 4
+
+    def at_threshold(self) -> Candidate:
+        """Return the candidate with Otsu's threshold in place of the network's log-odds."""
+        split, outputs = self.tones.splits[0], np.zeros_like(self.look.outputs)
+        outputs[self.kind * TERMS] = (self.look.cues.tone - split.level) * (_THRESHOLD_NATS / split.gap)
+        return self._replace(contrast=split.gap, look=replace(self.look, outputs=outputs))
 
 
 def proposals(weights: Weights, pyramid: Pyramid) -> Iterator[list[Candidate]]:

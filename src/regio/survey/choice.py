@@ -29,6 +29,9 @@ _UNLIKELY = 0.6  # how much more its doubt counts against a reading that is unli
 _HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
 _CLOSE = 0.03  # in expected Dice
 _LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
+# A threshold stands in under this expected Dice, if it explains this much variance, with this on each side.
+_LOST, _TWO_LEVELS, _LEAST_SHARE = 0.4, 0.88, 0.1
+_BY_THRESHOLD = 0.65  # the confidence that it gets, which is in doubt
 _SAME = 0.85  # the Dice between two masks that are one reading
 
 
@@ -110,6 +113,29 @@ class Survey:
         middle, top = np.quantile(draw(image.values, image.valid, 2_000).mean(axis=0), [0.5, 0.99])
         return bool(middle > top / 2 > 0)
 
+    def or_threshold(self) -> Survey:
+        """Return a threshold's survey, if the weights make nothing of an image that plainly has two levels.
+
+        They take a lone edge across the whole image for a margin.
+        """
+        overview, told = self.candidates[0], self.question.told
+        split = overview[0].tones.splits[0]
+        is_plain = split.explained > _TWO_LEVELS and _LEAST_SHARE < split.share < 1 - _LEAST_SHARE
+        if (
+            not is_plain
+            or told.kind not in (None, KINDS.index("large"))
+            or not (self.is_empty or self.best[1] < _LOST)
+        ):
+            return self
+        scores = np.full((1, len(SIGNS), len(KINDS)), _BY_THRESHOLD)
+        scores[:, int(split.share < 0.5)] -= 0.1  # the object is rather the smaller side
+        scores[..., :-1] -= 0.3 * (self.question.hint.kind is None)
+        candidates, question = (
+            [[each.at_threshold() for each in overview]],
+            self.question._replace(level=None, usual=None),
+        )
+        return Survey(self.weights, self.pyramid, candidates, scores, scores, scores, 0.0, question)
+
     def of_sign(self, sign: int) -> Survey:
         """Return the survey with only the readings of one sign left to choose from."""
         return replace(self, question=self.question._replace(hint=self.question.hint._replace(sign=sign)))
@@ -188,6 +214,7 @@ def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Fin
     is_all = survey.is_empty or survey.unhinted.max() < _LEFT  # whether the specks are all there is
     if is_all and len(bars) < len(marks):
         survey, marks = Survey.of(weights, clutter.set_aside(inner, bars), rgb, asked), bars
+    survey = survey.or_threshold()
     return _or_by_density(Finding(part, inner.valid, marks, "value", survey, survey), question)
 
 
@@ -196,14 +223,17 @@ def _or_by_density(by_value: Finding, question: Question) -> Finding:
     survey, wanted = by_value.survey, question.tone == "density"
     best, score = survey.best
     is_clear = KINDS[best.kind] == "large" and abs(best.contrast) > 0.3 * best.tones.span and score > _SURE
-    if not wanted and (question.tone or question.hint.sign or is_clear):
+    is_signed = question.hint.sign is not None
+    if not wanted and (
+        question.tone or is_clear or (is_signed and question.told.kind != KINDS.index("large"))
+    ):
         return by_value
     if not (mapped := by_density(survey.pyramid.image, survey.pyramid.projection, wanted)):
         return by_value
     unsigned = Question(Hint(None, question.hint.kind), Hint(None, question.told.kind), question.level)
     other = Survey.of(survey.weights, mapped.image, False, unsigned)
     # If the means cannot see a large object at all, what the values show is only its grain.
-    least = DOUBTFUL if mapped.by_means < _HIDDEN else max(DOUBTFUL, score - _CLOSE)
+    least = DOUBTFUL if mapped.by_means < _HIDDEN else 1 if is_signed else max(DOUBTFUL, score - _CLOSE)
     if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):
         return by_value._replace(tone="density", survey=other)
     return by_value
