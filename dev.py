@@ -21,7 +21,7 @@ FILE_EXTRAS = "dask", "mesh", "seg", "czi", "hdf5", "heic", "lif", "metaimage", 
 TASKS = {
     "demo": ("", [["regio", "demo"]]),
     "test": (f"[test{NVRTC}]", [["pytest"]]),
-    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "docs": ("[docs]", [["mkdocs", "build", "--strict"]]),
     "speed": ("[bench]", [["benchmarks.speed"]]),
     "accuracy": ("[bench]", [["benchmarks.accuracy"]]),
@@ -76,7 +76,8 @@ def main():
     else:
         python = install(given.task, extras)
     for module in [*before, final + given.arguments]:
-        run(python, "-m", *module, env=environment)
+        is_script = module == ["lint-imports"]  # import-linter has no module to run
+        run(*([python.with_name(*module)] if is_script else [python, "-m", *module]), env=environment)
 
 
 if __name__ == "__main__":

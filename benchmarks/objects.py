@@ -17,7 +17,7 @@ import regio
 from regio.export import basins, label_parts
 from regio.export.grids import channels_first, sides_of
 from regio.export.splitting import watershed_basins
-from regio.inputs import as_image
+from regio.pipeline.inputs import as_image
 
 STACK = (4.0, 1.0, 1.0)
 

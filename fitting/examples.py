@@ -8,8 +8,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from regio.compute import host_kernel
+from regio.core.components import bounding_box
 from regio.fusion.grids import resized, smoothed
-from regio.parts import bounding_box
 
 IGNORED = -1
 

@@ -30,3 +30,21 @@ def xp(request):
         return load_cupy()
     except InputError:
         pytest.skip("needs CuPy and a CUDA device")
+
+
+@pytest.fixture
+def no_stray_computing(monkeypatch):
+    """Fail if a call computes a Dask array outside its workspace, and so its memory limit and checkpoint."""
+    import dask.array as da
+
+    from regio.compute.blocks import active_blocks
+
+    def guarded(method):
+        def call(array, *arguments, **options):
+            assert not active_blocks(), f"{method.__name__} computed a Dask array"
+            return method(array, *arguments, **options)
+
+        return call
+
+    for name in ("__array__", "__bool__", "__int__", "__float__", "__index__"):
+        monkeypatch.setattr(da.Array, name, guarded(getattr(da.Array, name)))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regio
-from regio.frames import LOST
+from regio.series.frames import LOST
 
 
 def disc(centre, radius, shape=(72, 160)):

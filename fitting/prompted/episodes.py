@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from regio.boxes import grown, overlap
+from regio.core.boxes import grown, overlap
+from regio.core.components import kept_components
+from regio.core.feature_image import FeatureImage
+from regio.core.problem import BACKGROUND, OBJECT
 from regio.fusion.distances import straight_distance
 from regio.fusion.grids import at_positions
 from regio.fusion.scene import Scene, colours, seed_points
 from regio.fusion.zoom import Effort, find
-from regio.parts import kept_parts
-from regio.problem import BACKGROUND, OBJECT
-from regio.samples import Samples
 
 from ..examples import between, noise
 from . import prompts
@@ -77,7 +77,7 @@ def _prompted(example, rng):
     values, truth = example.values, example.truth
     if len(values) == 3:
         values = (values * 255 + 0.5).astype(np.uint8)
-    image = Samples(values, example.roi if rng.random() < 0.8 else None, example.spacing)
+    image = FeatureImage(values, example.roi if rng.random() < 0.8 else None, example.spacing)
     wanted, unwanted = truth == 1, truth == 0 if example.roi is None else (truth == 0) & example.roi
     odds = (
         [0.16 * (wanted.mean() < 0.25 and len(truth) == 1), 0.32, 0.46]
@@ -114,7 +114,7 @@ def _prompted(example, rng):
         seeds = prompts.strokes(wanted, unwanted, rng)
     everywhere = bool(example.material and box is None and rng.random() < 0.35)
     if example.material and box is None and not everywhere:
-        wanted = kept_parts(wanted, seeds == OBJECT, None, 0)
+        wanted = kept_components(wanted, seeds == OBJECT, None, 0)
     truth = np.where(truth == 1, wanted, truth)
 
     polarity = 0
@@ -140,7 +140,7 @@ def _with_a_fault(example, rng):
     if example.material:
         seed = np.zeros(one.shape, bool)
         seed.ravel()[rng.choice(np.flatnonzero(one))] = True
-        one = kept_parts(one, seed, None, 0)
+        one = kept_components(one, seed, None, 0)
     mask, wanted = (every, every & ~one) if rng.random() < 0.55 else (every & ~one, every)
     return mask, np.where(example.truth < 0, example.truth, wanted)
 
@@ -162,5 +162,5 @@ def _found(scene, learner, effort, mask, seeds):
             after[part] = inside
         else:
             changed = (inside != mask[part]) & (inside == (scene.stroke.labels[0] == OBJECT))
-            after[part] ^= kept_parts(changed, changed & (seeds[part] > 0), None, 0)
+            after[part] ^= kept_components(changed, changed & (seeds[part] > 0), None, 0)
     return after

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from regio.core.feature_image import IGNORED, FeatureImage
+from regio.core.problem import OBJECT
+from regio.core.sampling import gathered
 from regio.fusion.cues import CUES, FACTS, read_cues
 from regio.fusion.estimate import COMPETITION_LIMIT, Estimate, boundary_model, logistic
 from regio.fusion.grids import at_positions
 from regio.fusion.network import fuse
-from regio.fusion.scene import gathered
 from regio.models.base import compete
-from regio.problem import OBJECT
-from regio.samples import IGNORED, Samples
 
 from ..gradients import Layout, backward, interpolation, spread_back
 from .datasets import Examples
@@ -68,14 +68,14 @@ class Learner:
         return estimate
 
 
-def _competition(preview, features, odds):
+def _competition(preview, values, odds):
     """Return r on the preview's lattice, as it will be at full size."""
     per_cell = np.divide(odds.shape, preview.cells)
-    samples = Samples(features, spacing=tuple(per_cell.max() / per_cell), units=(1.0,) * len(features))
-    estimator = boundary_model(preview.side * per_cell.max()).estimator(samples, rough=True)
+    features = FeatureImage(values, spacing=tuple(per_cell.max() / per_cell), units=(1.0,) * len(values))
+    estimator = boundary_model(preview.side * per_cell.max()).estimator(features, rough=True)
     inside = np.where(preview.pins != 0, preview.pins == OBJECT, odds > 0)
-    side = np.where(preview.valid, inside.view(np.int8), np.int8(IGNORED))
-    return compete(estimator, estimator.encode(samples), side).clip(-COMPETITION_LIMIT, COMPETITION_LIMIT)
+    labels = np.where(preview.valid, inside.view(np.int8), np.int8(IGNORED))
+    return compete(labels, estimator, estimator.encode(features)).clip(-COMPETITION_LIMIT, COMPETITION_LIMIT)
 
 
 class Teacher:

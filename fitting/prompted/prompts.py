@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from regio.boxes import grown
+from regio.core.boxes import grown
+from regio.core.components import bounding_box
+from regio.core.problem import BACKGROUND, OBJECT
 from regio.fusion.distances import straight_distance
-from regio.parts import bounding_box
-from regio.problem import BACKGROUND, OBJECT
 
 from ..examples import between
 

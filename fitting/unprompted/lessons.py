@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from regio.core.feature_image import FeatureImage
+from regio.core.filters import neighbours_along
 from regio.fusion.estimate import logistic
 from regio.fusion.grids import resized, smoothed
-from regio.samples import Samples, neighbours_along
 from regio.survey.cues import CUES, FACTS
 from regio.survey.pyramid import Projection, Pyramid, halved, scaled
 from regio.survey.tones import Census
@@ -28,7 +29,7 @@ class Known:
     """A scene as regio sees it, with its truth."""
 
     def __init__(self, scene):
-        image = Samples(scene.values, scene.roi, scene.spacing)
+        image = FeatureImage(scene.values, scene.roi, scene.spacing)
         self.scene, self.pyramid = scene, Pyramid(image, Projection.fit(image, len(scene.values) == 3))
         self.top = overview_level(self.pyramid)
         scored = np.ones(image.shape, bool) if scene.scored is None else scene.scored

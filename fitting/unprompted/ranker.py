@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regio.boxes import whole_grid
+from regio.compute.blocks import whole_grid
+from regio.core.sampling import gathered
 from regio.fusion.estimate import logistic
 from regio.fusion.grids import at_positions
 from regio.fusion.network import LEAK
-from regio.fusion.scene import gathered
 from regio.survey.candidates import MEASURES, SIGNS, proposals
 from regio.survey.dense import dense_odds
 from regio.survey.pyramid import scattered

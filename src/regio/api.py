@@ -5,25 +5,22 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
-from .compute import namespace, use_workers
+from .compute import is_lazy, namespace, use_workers
 from .compute.arrays import load_cupy
+from .compute.blocks import Blocks, use_blocks
+from .core.configuration import AUTO, Count, validated
 from .errors import InputError
-from .features import KINDS, build_features, natural_kind
 from .image import Array, Image
-from .inputs import Layout, as_image, channels_first, checked_roi, is_lazy, valid_voxels
-from .job import Job, placed
-from .models import Adaptive, Gaussian, Model
-from .models.gaussian import LocalGaussian
-from .recipes import one_of, whole
-from .regions.job import PartitionJob
-from .regions.settings import PartitionSettings
+from .pipeline.inputs import as_image
+from .pipeline.partition_job import PartitionJob
+from .pipeline.segment_job import SegmentJob
+from .pipeline.settings import PartitionSettings, Settings, is_array
 from .result import Partition, Result, Step
-from .samples import IGNORED, Samples
-from .settings import AUTO, Settings, is_array
 
 
 def segment(
@@ -40,7 +37,7 @@ def segment(
     smoothness: float | str = "auto",
     edges: Any = "auto",
     prior: Any = "auto",
-    features: str = "auto",
+    features: Any = "auto",
     search: Any = "auto",
     intensity_range: tuple[float | None, float | None] | None = None,
     connected: bool | str = "auto",
@@ -74,7 +71,7 @@ def segment(
         smoothness: The weight of boundary area, in faces of the finest voxel side, against r / std(r).
         edges: None, or an array that weighs the boundary.
         prior: None, or an array added to r; negative favours the object.
-        features: ``"raw"``, ``"standardised"``, ``"lab"`` or ``"lab+texture"``.
+        features: ``"raw"``, ``"standardised"``, ``"lab"``, ``"lab+texture"``, or a `regio.terms.Features`.
         search: Where the loop starts and on which grids it runs, as `Result.settings` records it.
         intensity_range: The lowest and highest value that the object may have, on a grey image.
         connected: Keep only the parts that touch the object seeds, or else `init`. Auto does so when
@@ -92,11 +89,14 @@ def segment(
     Raises:
         InputError: If an argument is wrong. The message says which, and what to do.
     """
-    arguments = dict(locals())
-    for step in iterate(**arguments):
-        if step.stop_reason:
-            break
-    return step.result()
+    steps = iterate(
+        image, box=box, seeds=seeds, init=init, roi=roi, foreground=foreground, objects=objects,
+        model=model, solver=solver, smoothness=smoothness, edges=edges, prior=prior, features=features,
+        search=search, intensity_range=intensity_range, connected=connected, fill_holes=fill_holes,
+        min_size=min_size, spacing=spacing, channel_axis=channel_axis, device=device, workers=workers,
+        max_num_iter=max_num_iter, tol=tol, callback=callback,
+    )  # fmt: skip
+    return next(step for step in steps if step.stop_reason).result()
 
 
 def iterate(image: Array | Image, **arguments: Any) -> Iterator[Step]:
@@ -124,7 +124,7 @@ def partition(
     solver: Any = None,
     smoothness: float | str = "auto",
     edges: Any = "auto",
-    features: str = "auto",
+    features: Any = "auto",
     connected: bool | str = "auto",
     min_size: int | None = None,
     spacing: Any = None,
@@ -164,8 +164,13 @@ def partition(
     Raises:
         InputError: If an argument is wrong. The message says which, and what to do.
     """
-    given = _given(dict(locals()), {"image": None, "count": None, **(partition.__kwdefaults__ or {})})
-    image = given.pop("image", None)
+    arguments = dict(  # noqa: C408
+        count=count, seeds=seeds, init=init, roi=roi, model=model, solver=solver, smoothness=smoothness,
+        edges=edges, features=features, connected=connected, min_size=min_size, spacing=spacing,
+        channel_axis=channel_axis, device=device, workers=workers, max_num_iter=max_num_iter, tol=tol,
+        callback=callback,
+    )  # fmt: skip
+    given = _given(arguments, {"count": None, **(partition.__kwdefaults__ or {})})
     if isinstance(image, list | tuple) and image and all(isinstance(each, Image) for each in image):
         from .io import as_channels
 
@@ -173,8 +178,7 @@ def partition(
     previous = given["init"] if isinstance(given.get("init"), Partition) else None
     if previous is not None:
         given = {**previous.settings, "roi": previous.roi, **given, "init": previous.regions}
-    labelling = given.pop("names", None), given.pop("colours", None)
-    steps = _started(image, given, previous, PartitionSettings, *labelling)
+    steps = _started(image, given, previous, PartitionSettings, names, colours)
     return next(step for step in steps if step.stop_reason).result()
 
 
@@ -194,10 +198,10 @@ def _started(
     callback, workers = given.pop("callback", None), given.pop("workers", None)
     if callback is not None and not callable(callback):
         raise InputError(f"`callback` is {callback!r}. Give a function that takes a step.")
-    workers = None if workers is None else whole("workers", workers, 1)
+    workers = validated("workers", workers, Count | None)
 
     checked = as_image(image, given.pop("channel_axis", AUTO), given.get("spacing"))
-    device = one_of("device", given.pop("device", AUTO), AUTO, "cpu", "cuda")
+    device = validated("device", given.pop("device", AUTO), Literal["auto", "cpu", "cuda"])
     arrays = {name: given.pop(name, None) for name in ("seeds", "init", "roi")}
     if isinstance(arrays["roi"], Result):
         arrays["roi"] = arrays["roi"].mask
@@ -205,32 +209,34 @@ def _started(
     settings = kind.checked(**given)
     if settings.spacing is not None:
         settings = replace(settings, spacing=checked.spacing)
+    blocks = None
+    jobs: list[Callable[..., Any]] = [SegmentJob.of, PartitionJob.of]
     if is_lazy(checked.array):
-        from .chunked import ChunkedJob, ChunkedPartitionJob, namespace_for
+        from .chunked import ChunkedPartitionJob, ChunkedSegmentJob, workspace_for
 
-        begin: Any = ChunkedJob.of if kind is Settings else ChunkedPartitionJob.of
-        xp = namespace_for(checked, settings, device, workers)
-    else:
-        begin, xp = Job.of if kind is Settings else PartitionJob.of, _namespace_for(checked.array, device)
-    job = _guarded(workers, begin, checked, settings, arrays, previous, xp, *more)
-    return _watched(job.steps(), workers, callback)
+        blocks = workspace_for(checked, settings, arrays, previous, device, workers)
+        jobs = [ChunkedSegmentJob.of, ChunkedPartitionJob.of]
+    run, xp = partial(_guarded, workers, blocks), _namespace_for(checked.array, device)
+    job = run(jobs[kind is PartitionSettings], checked, settings, arrays, previous, xp, *more)
+    return _watched(job.steps(), run, callback)
 
 
-def _watched(steps: Iterator[Step], workers: int | None, callback: Any) -> Iterator[Step]:
-    while step := _guarded(workers, next, steps, None):
+def _watched(steps: Iterator[Step], run: Callable[..., Any], callback: Any) -> Iterator[Step]:
+    while step := run(next, steps, None):
+        step = replace(step, _build=partial(run, step.result))
         if step.stop_reason:
-            _guarded(workers, step.result)
+            step.result()
         if callback is not None:
             callback(step)
         yield step
 
 
-def _guarded(workers: int | None, work: Callable[..., Any], *arguments: Any) -> Any:
-    """Do some work on the caller's number of threads, and say what to do if the GPU is too small."""
+def _guarded(workers: int | None, blocks: Blocks | None, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Do some work on the caller's threads and blocks, and say what to do if the GPU is too small."""
     cupy = sys.modules.get("cupy")
     full: Any = cupy.cuda.memory.OutOfMemoryError if cupy else ()
     try:
-        with use_workers(workers):
+        with use_workers(workers), use_blocks(blocks):
             return work(*arguments)
     except full as error:
         raise InputError(
@@ -241,83 +247,3 @@ def _guarded(workers: int | None, work: Callable[..., Any], *arguments: Any) -> 
 
 def _namespace_for(array: Array, device: str) -> Any:
     return namespace(array) if device == AUTO else np if device == "cpu" else load_cupy()
-
-
-def competition(image: Array | Image, membership: Array | Result, model: Model, **options: Any) -> Array:
-    """Return the field r = r1 - r2 for lambda = 1, never rescaled. Negative favours the object.
-
-    Args:
-        image: As for `segment`.
-        membership: From 0 to 1, or a mask: what the model is fitted to.
-        model: A `Gaussian` or a `Parzen`.
-        **options: `roi`, `features`, `spacing` and `channel_axis`, as for `segment`. Outside the roi,
-            r is NaN.
-    """
-    model = Settings.checked(model=model).model
-    if not isinstance(model, Model):
-        raise InputError("`competition` needs a model. Pass Gaussian(...) or Parzen(...).")
-    checked, samples, side = labelled_samples(image, membership, **options)
-    estimator = model.resolved(samples).estimator(samples)
-    encoded, out = estimator.encode(samples), namespace(side).empty(side.shape, np.float32)
-    estimator.cost(encoded, side, estimator.totals(encoded, side), out)
-    out[side == IGNORED] = np.nan
-    return out.reshape(checked.geometry.shape)
-
-
-def select_scales(
-    image: Array | Image, mask: Array | Result, window: Adaptive | None = None, **options: Any
-) -> Array:
-    """Return each voxel's window by LPA-ICI (Yang, section 3), estimated within the voxel's own region.
-
-    Args:
-        image: As for `segment`.
-        mask: The regions.
-        window: The scales, Gamma and order; by default those of ``Gaussian(window="adaptive")``.
-        **options: `roi`, `features`, `spacing` and `channel_axis`, as for `segment`, or the fields of
-            `Adaptive`.
-
-    Returns:
-        Standard deviations in voxels of the finest axis, with no maximum filter. NaN outside the roi.
-    """
-    fields = {
-        name: options.pop(name) for name in ("scales", "gamma", "order", "min_scale") if name in options
-    }
-    if not isinstance(window, Adaptive | None):
-        raise InputError(f"`window` is {window!r}. Pass Adaptive(...), or leave it out.")
-    checked, samples, side = labelled_samples(image, mask, **options)
-    out = LocalGaussian(Gaussian(replace(window or Adaptive(), **fields)).resolved(samples), samples).scales(
-        samples, side
-    )
-    out[side == IGNORED] = np.nan
-    return out.reshape(checked.geometry.shape)
-
-
-def labelled_samples(
-    image: Array | Image,
-    membership: Array | Result,
-    *,
-    roi: Array | None = None,
-    features: str = AUTO,
-    spacing: Any = None,
-    channel_axis: Any = AUTO,
-) -> tuple[Image, Samples, Array]:
-    """Return a checked image, its unclipped features, and a membership as the models take it."""
-    if isinstance(membership, Result):
-        roi, membership = membership.roi if roi is None else roi, membership.mask
-    checked = as_image(image, channel_axis, spacing)
-    xp, layout = namespace(checked.array), Layout(checked.geometry.shape)
-    values = channels_first(checked, xp)
-    valid = valid_voxels(checked, values, None if roi is None else checked_roi(layout.array(roi, "roi", xp)))
-    side = layout.array(membership, "membership", xp)
-    side = (side if side.dtype.kind == "f" else side > 0).astype(np.float32)
-    present = side if valid is None else side[valid]
-    if not (present.size and 0 <= present.min() < 1 and 0 < present.max() <= 1):
-        raise InputError("The membership must lie from 0 to 1 and hold some of both regions, within the roi.")
-    if (features := one_of("features", features, AUTO, *KINDS)) == AUTO:
-        features = natural_kind(len(values), checked.rgb)
-    samples = placed(build_features(values, valid, features, checked.rgb, robust=False), checked)
-    return (
-        checked,
-        samples,
-        xp.ascontiguousarray(side if valid is None else xp.where(valid, side, np.float32(IGNORED))),
-    )

@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 Array: TypeAlias = Any
 """A NumPy or CuPy array; a Dask array too, where the public functions say so."""
 
+Box: TypeAlias = tuple[slice, ...]
+"""A slice for each of the axes Z, Y and X."""
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
 
 from . import __version__
 from .errors import InputError
@@ -43,7 +45,7 @@ _OUTCOME = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class SavedSettings:
     """All that a run takes besides its image and other arrays.
 
     Attributes:
@@ -94,13 +96,16 @@ class Settings:
         }
 
 
-def save_settings(path: str | PathLike[str], settings: Settings | Mapping[str, Any]) -> None:
-    """Write `Settings`, or a result's ``settings``, for `load_settings` and ``--settings``."""
-    _write(path, (settings if isinstance(settings, Settings) else Settings(settings)).to_json())
+def save_settings(path: str | PathLike[str], settings: SavedSettings | Mapping[str, Any]) -> None:
+    """Write `SavedSettings`, or a result's ``settings``, for `load_settings` and ``--settings``."""
+    _write(path, (settings if isinstance(settings, SavedSettings) else SavedSettings(settings)).to_json())
 
 
 def save_report(
-    path: str | PathLike[str], result: Result | Partition, settings: Settings, table: Mapping[str, Any] | None
+    path: str | PathLike[str],
+    result: Result | Partition,
+    settings: SavedSettings,
+    table: Mapping[str, Any] | None,
 ) -> None:
     """Write the settings of a run together with its outcome.
 
@@ -149,7 +154,7 @@ def _measurements(table: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def load_settings(path: str | PathLike[str]) -> Settings:
+def load_settings(path: str | PathLike[str]) -> SavedSettings:
     """Read a report, saved settings, or a result's ``settings`` dumped as JSON.
 
     Raises:
@@ -171,24 +176,19 @@ def load_settings(path: str | PathLike[str]) -> Settings:
             f"{name} has the format version {saved['format_version']!r}, and this regio reads "
             f"the numbers 1 to {FORMAT_VERSION}. Upgrade regio, or correct it."
         )
-    _check(name, {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _SECTIONS)
-    command = saved.get("command", "partition" if "count" in saved.get("settings", {}) else "segment")
-    _check(name, saved.get("settings", {}), dict.fromkeys(_arguments_of(command), lambda _: True))
-    for section, rules in (("read", _READ_ARGUMENTS), ("clean_up", CLEAN_UP), ("outputs", OUTPUT_OPTIONS)):
-        _check(name, saved.get(section, {}), rules)
-    _check(
-        name, saved.get("points", {}), dict.fromkeys(("object", "background"), _list_of(_list_of(_is(int))))
+    try:
+        file = msgspec.convert(
+            {key: saved[key] for key in saved.keys() - {"format_version", *_OUTCOME}}, _File
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} has an entry that is not valid ({error}). Correct or remove it.") from error
+    command = file.command or ("partition" if "count" in file.settings else "segment")
+    if unknown := file.settings.keys() - (known := _arguments_of(command)):
+        raise InputError(f"{name} has the unknown entry {min(unknown)!r}. Use one of {', '.join(known)}.")
+    read, points, clean_up, outputs = (
+        saved.get(key, {}) for key in ("read", "points", "clean_up", "outputs")
     )
-    return Settings(
-        saved.get("settings", {}),
-        saved.get("read", {}),
-        saved.get("points", {}),
-        saved.get("split", False),
-        tuple(saved.get("needs", ())),
-        saved.get("clean_up", {}),
-        saved.get("outputs", {}),
-        command,
-    )
+    return SavedSettings(file.settings, read, points, file.split, file.needs, clean_up, outputs, command)
 
 
 def _write(path: str | PathLike[str], content: dict[str, Any]) -> None:
@@ -213,48 +213,50 @@ def _arguments_of(command: str) -> list[str]:
     return [name for name in signature(getattr(api, command)).parameters if name not in not_settings]
 
 
-def _check(name: str, entries: Mapping[str, Any], rules: Mapping[str, Callable[[Any], bool]]) -> None:
-    for key, value in entries.items():
-        if key not in rules:
-            raise InputError(f"{name} has the unknown entry {key!r}. Use one of {', '.join(rules)}.")
-        if not rules[key](value):
-            raise InputError(f"In {name}, {key!r} cannot be {value!r:.60}. Correct or remove it.")
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a part of the file may hold. Any entry may be left out."""
 
 
-def _is(*types: type) -> Callable[[Any], bool]:
-    return lambda value: type(value) in types
+class _Read(_Section, frozen=True):
+    series: int | str = 0
+    frame: int | Literal["all"] = 0
+    channel: int = 0
+    axes: str = ""
+    channel_axis: int | None = None
+    spacing: tuple[float, ...] = ()
+    units: str = ""
 
 
-def _list_of(rule: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, list) and all(map(rule, value))
+class _Points(_Section, frozen=True):
+    object: tuple[list[int], ...] = ()
+    background: tuple[list[int], ...] = ()
 
 
-_SECTIONS = {
-    "settings": _is(dict),
-    "read": _is(dict),
-    "points": _is(dict),
-    "split": _is(bool),
-    "needs": _list_of((*ARRAY_ARGUMENTS, ADDED_CHANNELS).__contains__),
-    "command": ("segment", "partition").__contains__,
-    **dict.fromkeys(_OPTIONAL, _is(dict)),
-}
-CLEAN_UP = {
-    **dict.fromkeys(("diameter", "shrink", "grow"), _is(int, float, str)),
-    **dict.fromkeys(("drop_border", "fill_slices"), _is(bool)),
-    "keep_largest": _is(int),
-}
-OUTPUT_OPTIONS = {
-    "ink": _is(bool),
-    "max_faces": _is(int),
-    "names": _list_of(_is(str)),
-    "display": lambda value: type(value) is str or _list_of(_is(int, float))(value),
-}
-_READ_ARGUMENTS = {
-    "series": _is(int, str),
-    "frame": lambda value: type(value) is int or value == "all",
-    "channel": _is(int),
-    "axes": _is(str),
-    "channel_axis": _is(int, type(None)),
-    "spacing": _list_of(_is(int, float)),
-    "units": _is(str),
-}
+class _CleanUp(_Section, frozen=True):
+    diameter: float | str = 0
+    shrink: float | str = 0
+    grow: float | str = 0
+    drop_border: bool = False
+    fill_slices: bool = False
+    keep_largest: int = 0
+
+
+class _Outputs(_Section, frozen=True):
+    ink: bool = False
+    max_faces: int = 0
+    names: tuple[str, ...] = ()
+    display: str | tuple[float, ...] = ""
+
+
+class _File(_Section, frozen=True):
+    settings: dict[str, Any] = {}
+    command: Literal["segment", "partition"] | None = None
+    read: _Read = _Read()
+    points: _Points = _Points()
+    split: bool = False
+    needs: tuple[Literal["seeds", "init", "roi", "edges", "prior", "add_channel"], ...] = ()
+    clean_up: _CleanUp = _CleanUp()
+    outputs: _Outputs = _Outputs()
+
+
+CLEAN_UP, OUTPUT_OPTIONS = _CleanUp.__struct_fields__, _Outputs.__struct_fields__

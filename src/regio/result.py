@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from .image import Array, Geometry, Image
-from .legend import Legend
 
 
 class StopReason(StrEnum):
@@ -62,6 +61,7 @@ class Result:
     confidence: float | None = None
     alternatives: tuple[dict[str, str], ...] = ()
     image: Image | None = field(default=None, repr=False)
+    _label: Callable[[Array], Array] = field(kw_only=True, repr=False)
 
     @property
     def converged(self) -> bool:
@@ -70,15 +70,8 @@ class Result:
 
     @cached_property
     def labels(self) -> Array:
-        """The object's connected parts, numbered from 1."""
-        from .inputs import is_lazy
-        from .parts import label
-
-        if is_lazy(self.mask):
-            from .chunked import lazy_labels
-
-            return lazy_labels(self.mask)
-        return label(self.mask)
+        """The object's connected components, numbered from 1."""
+        return self._label(self.mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,3 +149,13 @@ class Step:
     def membership(self) -> Array:
         """The membership of `result`; before the last step, only 0 or 1."""
         return self.result().membership
+
+
+class Region(NamedTuple):
+    """What a region is called, and its red, green and blue from 0 to 255."""
+
+    name: str
+    colour: tuple[int, ...]
+
+
+Legend: TypeAlias = dict[int, Region]

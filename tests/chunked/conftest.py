@@ -2,11 +2,12 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(tmp_path):
+def small_blocks(tmp_path, request):
     """Use the smallest blocks there are, so that modest images have many."""
     dask = pytest.importorskip("dask", reason="needs Dask: install regio[dask]")
     from regio.chunked.budget import SMALLEST_BLOCK
 
+    request.getfixturevalue("no_stray_computing")
     with dask.config.set({"regio.block-voxels": SMALLEST_BLOCK, "temporary-directory": tmp_path / "scratch"}):
         yield
 
@@ -20,12 +21,13 @@ def lazy():
 
 
 @pytest.fixture
-def streamed():
-    """The namespace of a new workspace."""
+def copied():
+    """Make a new workspace the one in use, and return how an array gets there."""
     from regio.chunked.budget import Budget
-    from regio.chunked.namespace import Namespace
     from regio.chunked.workspace import Workspace
+    from regio.compute.blocks import use_blocks
 
     work = Workspace(Budget.of(1, None))
     work.open(None)
-    return Namespace(work)
+    with use_blocks(work):
+        yield work.copied

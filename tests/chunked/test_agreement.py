@@ -50,12 +50,12 @@ def test_every_model_agrees_and_leaves_no_seams(agreeing, monkeypatch, shape, na
 
     near_face, run = np.zeros((1, *shape)[-3:], bool), Workspace.run
 
-    def marking(work, task, tiling, gather):
+    def marking(work, task, grid, combine, outputs=(), source=None):
         if task.__name__ == "solve_block":
-            for axis, spans in enumerate(tiling.spans):
-                for span in spans[1:]:
-                    near_face[(slice(None),) * axis + (slice(span.start - 2, span.start + 2),)] = True
-        return run(work, task, tiling, gather)
+            for axis, (n, side) in enumerate(zip(grid, outputs[0].block, strict=True)):
+                for start in range(side, n, side):
+                    near_face[(slice(None),) * axis + (slice(start - 2, start + 2),)] = True
+        return run(work, task, grid, combine, outputs, source)
 
     monkeypatch.setattr(Workspace, "run", marking)
     whole, blocks = agreeing(porous(shape, 0 if name in ("global", "parzen") else 120), model=MODELS[name])

@@ -9,6 +9,7 @@ import zarr
 from synthetic import dice, noisy
 
 import regio
+from regio.chunked.arrays import OnDisk
 
 IMAGE, TRUTH = noisy((380, 400), 0.1)
 OTHER, OTHER_TRUTH = np.roll(IMAGE, 60, axis=1), np.roll(TRUTH, 60, axis=1)
@@ -48,8 +49,6 @@ def test_other_settings_and_prompts_have_their_own(lazy):
 def test_a_store_resumes_until_it_is_rewritten(tmp_path, monkeypatch, opened_by):
     import dask.array as da
 
-    from regio.chunked.store import Store
-
     path = tmp_path / "scan.zarr"
     store = zarr.create_array(path, data=IMAGE, chunks=(200, 200))
 
@@ -59,7 +58,7 @@ def test_a_store_resumes_until_it_is_rewritten(tmp_path, monkeypatch, opened_by)
 
     first = mask()
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "write", lambda *_: pytest.fail("a block was computed again"))
+        patch.setattr(OnDisk, "write", lambda *_: pytest.fail("a block was computed again"))
         np.testing.assert_array_equal(mask(), first)
     store[...] = OTHER
     assert dice(mask(), OTHER_TRUTH) > 0.98

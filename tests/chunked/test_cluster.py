@@ -29,16 +29,16 @@ def test_a_worker_that_dies_midway_changes_nothing(cluster, lazy, tmp_path, monk
     expected = regio.segment(image, model=Gaussian(10))
     run, died, driver = Workspace.run, tmp_path / "died", os.getpid()
 
-    def with_a_death(work, task, tiling, gather):
-        def fatal(block):
-            answer = task(block)  # its files are written, and the scheduler has not heard
-            if task.__name__ == "solve_block" and block.place == (1, 0, 0) and not died.exists():
+    def with_a_death(work, task, *more):
+        def fatal(box, *chunk):
+            answer = task(box, *chunk)  # its files are written, and the scheduler has not heard
+            if task.__name__ == "solve_block" and box[0].start and not died.exists():
                 assert os.getpid() != driver
                 died.touch()
                 os._exit(9)
             return answer
 
-        return run(work, fatal, tiling, gather)
+        return run(work, fatal, *more)
 
     with monkeypatch.context() as patch, Client(cluster):
         patch.setattr(Workspace, "run", with_a_death)

@@ -13,6 +13,7 @@ from synthetic import dice, noisy
 
 import regio
 from regio import Gaussian, Image, InputError
+from regio.chunked.arrays import OnDisk
 from regio.cli import main
 
 SHAPE = (40, 60, 270)
@@ -68,11 +69,10 @@ def test_napari_opens_the_output_as_a_pyramid():
     np.testing.assert_array_equal(levels[0], stored("out.zarr"))
 
 
-@pytest.mark.parametrize("stop_at", [1, 14, 47, 71, "writing"])
+@pytest.mark.parametrize("stop_at", [0.02, 0.2, 0.5, 0.7, 0.95, "writing"])
 def test_an_interrupted_command_resumes_at_the_block_where_it_stopped(monkeypatch, capsys, stop_at):
-    from regio.chunked.store import Store
 
-    written, write, stop = [], Store.write, [None]
+    written, write, stop = [], OnDisk.write, [None]
 
     def counted(store, place, values):
         if len(written) == stop[0]:
@@ -85,13 +85,13 @@ def test_an_interrupted_command_resumes_at_the_block_where_it_stopped(monkeypatc
             regio.read(path)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Store, "write", counted)
+    monkeypatch.setattr(OnDisk, "write", counted)
     command = f"{COMMAND} --window 12 --min-size 5 --workers 1".split()
     assert main([*command, "-o", "whole.zarr"]) == 0
     in_all = len(written)
     written.clear()
     with monkeypatch.context() as patch:
-        stop[0] = stop_at
+        stop[0] = None if stop_at == "writing" else round(stop_at * in_all)
         if stop_at == "writing":
             patch.setattr("regio.io.ome_zarr.finish_pyramid", interrupt)
         assert main(command) == 130

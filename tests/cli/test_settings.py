@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 
 from regio import InputError, read, segment
-from regio.report import Settings, load_settings, save_settings
+from regio.report import SavedSettings, load_settings, save_settings
 
 
 def settings_in(report):
@@ -45,7 +45,7 @@ def test_a_report_names_no_file_and_asks_for_prompts_again(regio, discs):
 
 def test_a_series_is_saved_by_number_only(tmp_path):
     for series, kept in ((2, {"series": 2}), ("1.2.840.99.1", {})):
-        save_settings(tmp_path / "s.json", Settings(read={"series": series}))
+        save_settings(tmp_path / "s.json", SavedSettings(read={"series": series}))
         assert load_settings(tmp_path / "s.json").read == kept
 
 

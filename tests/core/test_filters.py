@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from regio.compute import to_host
-from regio.models import filters
-from regio.samples import zoomed
+from regio.core import filters
+from regio.core.sampling import zoomed
 
 ARRAY = np.random.default_rng(0).normal(size=(2, 5, 13, 2100)).astype(np.float32)
 

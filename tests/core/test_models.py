@@ -6,11 +6,11 @@ from synthetic import ball, noisy, shaded
 
 import regio
 from regio import Adaptive, Gaussian, Parzen
-from regio.api import labelled_samples
 from regio.compute import to_host
 from regio.models import grids
 from regio.models.lpa import fit_polynomial, intersect, window_moments
 from regio.models.moments import cell_moments
+from regio.pipeline.diagnostics import labelled_features
 
 
 def error(found, expected):
@@ -137,16 +137,16 @@ def test_the_exact_gradient_matches_finite_differences():
 @pytest.mark.parametrize(("shape", "sigma"), [((30, 34), 3.0), ((14, 16, 15), 2.5)])
 def test_lpa_is_least_squares_at_each_voxel(order, shape, sigma):
     image, truth = shaded(shape, 0.1)
-    _, samples, side = labelled_samples(image, truth)
-    grid = grids.Grid.of(samples, sigma, cells_per_sigma=4)
-    sums = cell_moments(samples.values, side, grid.cell, grid.whole)
+    _, features, labels = labelled_features(image, truth)
+    grid = grids.Grid.of(features, sigma, cells_per_sigma=4)
+    sums = cell_moments(features.values, labels, grid.cell, grid.whole)
     counts, totals = (
         window_moments(a, grid, grid.whole, grid.whole, d)
         for a, d in ((sums[0], 2 * order), (sums[1:2], order))
     )
     fit = fit_polynomial(counts, totals, order)
     mean, support = (
-        fit.mean.reshape(2, *shape) * samples.units[0] + samples.zeros[0],
+        fit.mean.reshape(2, *shape) * features.units[0] + features.zeros[0],
         fit.support.reshape(2, *shape),
     )
     for point in np.random.default_rng(0).integers(0, shape, (40, len(shape))):

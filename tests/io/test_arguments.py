@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from regio import InputError
-from regio.inputs import Layout, checked_roi
+from regio.pipeline.inputs import Layout, checked_roi
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from regio import InputError
 from regio.io import describe, read
 from regio.io.formats import open_stored
-from regio.io.header import Request
+from regio.io.header import ReadOptions
 
 
 @pytest.fixture
@@ -242,7 +242,7 @@ def test_any_block_of_a_compressed_file(path, shape, options):
     tifffile.imwrite(
         path, rng.integers(0, 255, shape, "u1" if "byteorder" not in options else "u2"), **options
     )
-    stored = open_stored(path, Request())
+    stored = open_stored(path, ReadOptions())
     whole = stored.fetch((slice(None),) * len(stored.header.shape))[0]
     assert_array_equal(whole.squeeze(), tifffile.imread(path).squeeze())
     for _ in range(20):

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import regio
 from regio import Geometry, Image
+from regio.core.units import MILLIMETRES
 from regio.io import read, read_mask, write
-from regio.units import MILLIMETRES
 
 BALL = np.linalg.norm(np.indices((16, 16, 16)).T - 8, axis=-1) < 5
 

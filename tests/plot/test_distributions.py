@@ -9,7 +9,7 @@ from scipy.stats import norm
 from skimage.color import rgb2lab
 
 import regio
-from regio.recipes import to_json
+from regio.core.configuration import to_json
 
 Y, X = np.indices((40, 60))
 MASK = (Y - 20) ** 2 + (X - 30) ** 2 < 12**2
@@ -22,7 +22,7 @@ COLOUR = (
 def result_with(model, mask=MASK, roi=None, **settings):
     settings = {"model": to_json(model), "features": "raw", **settings}
     geometry = regio.Geometry(mask.shape, "ZYX"[-mask.ndim :])
-    return regio.Result(mask, mask.astype("f4"), geometry, None, 1, (), (), settings, roi)
+    return regio.Result(mask, mask.astype("f4"), geometry, None, 1, (), (), settings, roi, _label=None)
 
 
 def drawn(image, result, at=None):

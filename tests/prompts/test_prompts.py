@@ -11,8 +11,8 @@ from synthetic import dice
 
 import regio
 from benchmarks import accuracy
-from regio.edges import Contrast
-from regio.samples import Samples
+from regio.core.feature_image import FeatureImage
+from regio.terms.edges import Contrast
 
 
 @pytest.mark.parametrize("scene", ["photo", "grey"])
@@ -235,7 +235,7 @@ def test_contrast_follows_its_formula():
         np.diff(values, axis=a, append=values.take([-1], a)) / side for a, side in ((1, 2), (2, 1), (3, 1))
     ]
     squared = np.square(steps).sum(axis=(0, 1))
-    weights = Contrast(knee=0.5, floor=0.1).weights(Samples(values, spacing=(2, 1, 1)))
+    weights = Contrast(knee=0.5, floor=0.1).weights(FeatureImage(values, spacing=(2, 1, 1)))
     np.testing.assert_allclose(weights, 0.1 + 0.9 / (1 + squared / (0.5 * squared.mean())), rtol=1e-5)
 
 

@@ -176,6 +176,7 @@ def test_neither_blocks_nor_threads_show(monkeypatch):
 
 
 @pytest.mark.parametrize("how", ["count", "seeds", "model", "correction", "alike"])
+@pytest.mark.usefixtures("no_stray_computing")
 def test_chunks_give_what_memory_does(how):
     image, _, seeds = organs((560, 600))
     arguments = (

@@ -5,17 +5,18 @@ import oracles
 import pytest
 
 from regio import Adaptive, Gaussian, InputError, Parzen
-from regio.samples import Samples
+from regio.core.feature_image import FeatureImage
 
 Y, X = np.mgrid[:72, :80]
 LABELS = ((Y // 6 + X // 8) % 3 + 1).astype(np.uint8)
 REGIONS = [(k == LABELS).astype(float) for k in (1, 2, 3)]
 IMAGE = (0.3 * LABELS + X / 300 + np.random.default_rng(0).normal(0, 0.04 * LABELS)).astype(np.float32)
-SAMPLES = Samples(IMAGE[None, None])
+FEATURES = FeatureImage(IMAGE[None, None])
 
 
 def costs(model):
-    return model.resolved(SAMPLES).fit(SAMPLES, LABELS[None], 3).cost(SAMPLES)[:, 0]
+    model = model.resolved(FEATURES)
+    return model.cost(FEATURES, model.fit(FEATURES, LABELS[None], 3))[:, 0]
 
 
 def assert_close(found, expected, tolerance):
@@ -72,9 +73,10 @@ def test_an_adaptive_window_runs_from_its_narrowest_to_its_widest(kind):
 
 @pytest.mark.parametrize("model", [Gaussian(), Gaussian(8), Parzen(8)])
 def test_a_part_costs_what_it_does_in_the_whole_and_an_empty_region_never_wins(model):
-    fitted, box = model.resolved(SAMPLES).fit(SAMPLES, LABELS[None], 4), np.s_[0:1, 31:60, 17:70]
-    whole = fitted.cost(SAMPLES)
-    assert np.allclose(fitted.cost(SAMPLES[box], (0, 31, 17)), whole[(..., *box)], atol=1e-3)
+    model = model.resolved(FEATURES)
+    fitted, box = model.fit(FEATURES, LABELS[None], 4), np.s_[0:1, 31:60, 17:70]
+    whole = model.cost(FEATURES, fitted)
+    assert np.allclose(model.cost(FEATURES.part(box), fitted), whole[(..., *box)], atol=1e-3)
     assert whole.argmin(axis=0).max() == 2
 
 

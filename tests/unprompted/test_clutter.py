@@ -6,7 +6,7 @@ from scipy import ndimage
 from synthetic import ball, dice, nuclei, wavy_lines
 
 import regio
-from regio.samples import Samples
+from regio.core.feature_image import FeatureImage
 from regio.survey import clutter
 
 IMAGE, TRUTH = nuclei(contrast=40)
@@ -48,7 +48,7 @@ def test_a_glint_is_no_hole_in_its_object():
 
 def test_saturated_objects_are_not_marks():
     image = IMAGE + 900 * ndimage.gaussian_filter(SPECK * 1.0, 1.5)
-    assert not clutter.marks(clutter.Glance(Samples(image.clip(0, 255)[None, None])))
+    assert not clutter.marks(clutter.Glance(FeatureImage(image.clip(0, 255)[None, None])))
 
 
 @pytest.mark.parametrize("share", [0.0002, 0.005])
@@ -62,7 +62,7 @@ def test_hot_and_dead_pixels_change_nothing(share, value):
 def test_despeckling_is_a_median_at_lone_pixels_and_spares_a_line():
     image = np.random.default_rng(0).normal(100, 2, (60, 70))
     image[np.arange(10, 50), np.arange(15, 55)] = image[40, 8] = image[0, 30] = 900
-    found = clutter.despeckled(Samples(image[None, None])).values[0, 0]
+    found = clutter.despeckled(FeatureImage(image[None, None])).values[0, 0]
     ring = np.ones((3, 3), bool)
     ring[1, 1] = False
     medians = ndimage.rank_filter(image, 4, footprint=ring, mode="mirror")

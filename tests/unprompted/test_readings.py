@@ -10,8 +10,8 @@ from synthetic import ball, dice, noisy, nuclei, wavy_lines
 
 import regio
 from regio import InputError
-from regio.features import to_lab, white_level
 from regio.search import Reading
+from regio.terms.colour import to_lab, white_level
 
 RNG = np.random.default_rng
 SHAPE = (300, 340)

@@ -14,8 +14,8 @@ from fitting.gradients import first_weights
 from fitting.unprompted import lessons, ranker
 from fitting.unprompted.datasets import COMMON, SCORED
 from fitting.unprompted.recipe import FOLDS, shortened
+from regio.core.feature_image import FeatureImage
 from regio.fusion import shipped_weights
-from regio.samples import Samples
 from regio.survey import cues, dense, ranking
 from regio.survey.candidates import MEASURES
 from regio.survey.pyramid import Projection, Pyramid, halved
@@ -30,8 +30,8 @@ def field(shape):
 
 
 def pyramid_of(image, valid=None, spacing=(1, 1, 1)):
-    samples = Samples(image[None], valid, spacing)
-    return Pyramid(samples, Projection.fit(samples, False))
+    features = FeatureImage(image[None], valid, spacing)
+    return Pyramid(features, Projection.fit(features, False))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -86,7 +86,7 @@ def test_cues_know_no_axis_and_no_direction(shape):
     tones = Census(original, 0).tones(1)
 
     def read(array):
-        pyramid = Pyramid(Samples(array[None]), original.projection)
+        pyramid = Pyramid(FeatureImage(array[None]), original.projection)
         return cues.read_cues(pyramid, 0, tuple(slice(0, n) for n in pyramid[1].shape), tones).fields
 
     order = (0, 2, 1) if shape[0] == 1 else (2, 0, 1)

@@ -1,10 +1,9 @@
-"""Images that do not fit in memory: the same job, on arrays that are read block by block on Dask.
+"""Images that do not fit in memory: the same job, on Dask arrays that are kept in Zarr between passes.
 
-`arrays` gives the core an array that it can treat as NumPy's, and each reduction of one is a pass of a
-`workspace` over its blocks. `stencils`, `turns` and `parts` apply the core's `streamable` functions to
-blocks. No model, solver or automatic choice is written here.
+No model, solver or automatic choice is written here. `workspace` serves `regio.compute.blocks`, and
+`passes` and `components` hold the two algorithms that differ in blocks.
 """
 
-from .job import ChunkedJob, ChunkedPartitionJob, lazy_labels, namespace_for
+from .job import ChunkedPartitionJob, ChunkedSegmentJob, workspace_for
 
-__all__ = ["ChunkedJob", "ChunkedPartitionJob", "lazy_labels", "namespace_for"]
+__all__ = ["ChunkedPartitionJob", "ChunkedSegmentJob", "workspace_for"]

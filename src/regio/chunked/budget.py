@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import dask
 import psutil
 from dask.base import get_scheduler
 from dask.utils import parse_bytes
+from msgspec import Meta
 
 from ..compute import available_workers
+from ..core.configuration import validated
 from ..errors import InputError
 from ..io.limits import available_memory, working_bytes
-from ..recipes import whole
 
 _RESERVE = 220_000_000  # bytes that the compiler and the libraries take once the work has begun
 _HEADROOM = 1.5  # for the input, the outputs and what the allocator holds back
@@ -50,7 +51,11 @@ class Budget(NamedTuple):
             voxels = min([voxels, *(size // per_voxel for size in _bytes_per_thread(client))])
         voxels = max(voxels, _LEAST_VOXELS)
         if (chosen := dask.config.get("regio.block-voxels", None)) is not None:
-            voxels = whole("regio.block-voxels", chosen, SMALLEST_BLOCK)
+            voxels = validated(
+                "regio.block-voxels",
+                chosen,
+                Annotated[int, Meta(ge=SMALLEST_BLOCK, description="2^17 or more")],
+            )
         return cls(voxels, blocks, 1 if client else cores // blocks)
 
 

@@ -13,8 +13,7 @@ from dask.base import compute, tokenize
 from dask.delayed import delayed
 
 from .. import __version__
-from ..compute import to_host
-from ..inputs import is_lazy
+from ..compute import is_lazy, to_host
 from ..io.lazy import file_identity
 from .budget import Budget, active_client
 

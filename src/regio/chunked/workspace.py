@@ -8,43 +8,47 @@ and so reaches the block at which it stopped without reading a voxel.
 from __future__ import annotations
 
 import itertools
+import math
 import pickle
 import shutil
 import tempfile
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import dask
+import dask.array as da
 from dask.base import compute as compute_all
 from dask.delayed import delayed
 
-from ..compute import use_workers
+from ..compute import is_lazy, to_host, use_workers
+from ..compute.blocks import Rule, rule_of, use_blocks, whole_grid
 from ..errors import InputError
+from ..image import Array, Box
 from ..io.locks import claimed
 from . import checkpoint
+from .arrays import OnDisk, block_shape, blocks_of, following
 from .budget import Budget, active_client
-from .tiling import Block, Tiling
 
 T = TypeVar("T")
 _BATCH = 20_000  # tasks in one graph, so that neither the graph nor the scheduler grows with the image
 
 
 class Workspace:
-    """A folder that all workers share, and the passes that fill it.
+    """A folder that all workers share, and the passes that fill it. It is the `Blocks` of one call.
 
     Attributes:
         folder: Where it lies, once it is opened.
         budget: The size and number of the blocks.
-        num_passes: How many passes over blocks have run.
     """
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self._num_paths = self.num_passes = 0
+        self._num_paths = 0
         self._unused: list[Path] = []
 
     def open(self, call: Any) -> None:
@@ -70,88 +74,127 @@ class Workspace:
                 "`temporary-directory`, on a disk that all of them share."
             )
 
-    def new_path(self, owner: object = None) -> Path:
-        """Return the next name in the folder. What lies there is removed some time after its `owner`."""
+    def _new_path(self) -> Path:
         self._num_paths += 1
-        path = self.folder / str(self._num_paths)
-        if owner is not None:
-            weakref.finalize(owner, self.discard, path)
-        return path
-
-    def discard(self, path: Path) -> None:
-        """Remove a folder before the next pass. Until then an interrupted run may still need it."""
-        self._unused.append(path)
+        return self.folder / str(self._num_paths)
 
     def remember(self, compute: Callable[[], T]) -> T:
         """Return an answer that an earlier run saved at this step, or else compute and save it."""
-        return _saved(self.new_path(), compute)
+        return _saved(self._new_path(), compute)
 
-    def tiling(
+    def is_large(self, shape: tuple[int, ...]) -> bool:
+        return math.prod(shape[-3:]) > self.budget.voxels
+
+    def on_demand(self, shape: tuple[int, ...], dtype: Any, rule: Rule, weight: float) -> Array:
+        block = block_shape(shape, self.budget.voxels / weight)
+        if block == shape[-3:]:
+            return self.remember(lambda: _alone(rule, whole_grid(block), None))
+        array = following(rule, shape, dtype, block, self.budget.threads)
+        return array if self.is_large(shape) else self.loaded(array)
+
+    def loaded(self, array: Array) -> Array:
+        return self.remember(lambda: array.compute(**self._options()))
+
+    def stored(self, array: Array) -> Array:
+        if not self.is_large(array.shape):
+            return to_host(self.loaded(array))
+        if isinstance(rule_of(array), OnDisk):
+            return array
+        # In pieces that follow its own chunks, so that none is computed twice.
+        array = array.rechunk((*array.shape[:-3], *array.chunksize[-3:]))
+        target = self.on_disk(array.shape, array.dtype.newbyteorder("="), block=array.chunksize[-3:])
+
+        def save(box: Box, chunk: Array) -> None:
+            target.write(box, to_host(chunk))
+
+        self.run(save, array.shape, list, [target], array)
+        return self.reading(target)
+
+    def copied(self, array: Array) -> Array:
+        """Return a caller's array as a stored one, so that its source is decoded or computed only once."""
+        if not is_lazy(array):
+            if not self.is_large(array.shape):
+                return to_host(array)
+            array = da.from_array(to_host(array), "auto", name=False)
+        most = self.budget.voxels * math.prod(array.shape[:-3]) * array.dtype.itemsize
+        return self.stored(
+            array.rechunk((*array.shape[:-3], "auto", "auto", "auto"), block_size_limit=2 * most)
+        )
+
+    def on_disk(
         self,
         shape: tuple[int, ...],
+        dtype: Any,
         halo: tuple[int, ...] = (0, 0, 0),
-        grain: tuple[int, ...] = (1, 1, 1),
-        weight: float = 1,
-    ) -> Tiling:
-        """Return blocks for the last three axes, for work that takes `weight` times the usual memory."""
-        return Tiling.of(shape[-3:], self.budget.voxels / weight, halo[-len(shape) :], grain[-len(shape) :])
+        block: tuple[int, ...] = (),
+    ) -> OnDisk:
+        """Return an array for a pass to write. Once nothing refers to it, the next pass removes its files."""
+        block = block or block_shape(shape, self.budget.voxels, halo)
+        array = OnDisk(self._new_path(), shape, dtype, block, self)
+        weakref.finalize(array, self._unused.append, array.path)
+        return array
 
-    def run(self, task: Callable[[Block], Any], tiling: Tiling, gather: Callable[[Iterator[Any]], T]) -> T:
-        """Call a task on each block, and return what `gather` makes of its answers, in the blocks' order.
+    def reading(self, array: OnDisk) -> Array:
+        """Return what a pass has written as a Dask array."""
+        return self.on_demand(array.shape, array.dtype, array, 1)
 
-        A task may run twice, or on another machine. It reads streamed arrays only by their `read`.
+    def run(
+        self, task: Callable[..., Any], shape: tuple[int, ...], combine: Callable[[Iterator[Any]], T],
+        outputs: Sequence[OnDisk] = (), source: Array = None,
+    ) -> T:  # fmt: skip
+        """Call a task on each block, and return what `combine` makes of its answers, in the blocks' order.
+
+        Args:
+            task: Takes a box. It may run twice, or on another machine.
+            shape: The grid.
+            combine: Takes the answers.
+            outputs: What the task writes. Their blocks are those of the pass.
+            source: A Dask array in the same blocks, whose chunk the task takes too.
         """
-        answers = self.new_path()
+        block = outputs[0].block if outputs else block_shape(shape, self.budget.voxels)
+        answers = self._new_path()
 
         def compute() -> T:
+            while self._unused:
+                shutil.rmtree(self._unused.pop(), ignore_errors=True)
             answers.mkdir(exist_ok=True)
-            shared = delayed(_Pass(task, answers, self.budget.threads), uuid.uuid4().hex, traverse=False)
-            left = (block.place for block in tiling if not piece(answers, block.place).exists())
-            tiles = delayed(tiling, uuid.uuid4().hex, traverse=False)
-            self.compute(delayed(_run_block)(shared, tiles, place) for place in left)
-            return gather(pickle.loads(piece(answers, block.place).read_bytes()) for block in tiling)
+            for output in outputs:
+                output.create()
+            shared = delayed(partial(_answer, task, self.budget.threads), uuid.uuid4().hex, traverse=False)
+            chunks = None if source is None else source.to_delayed().ravel()
+            boxes = list(blocks_of(shape, block))
+            files = [answers / str(number) for number in range(len(boxes))]
+            left = [number for number, file in enumerate(files) if not file.exists()]
+            tasks = (shared(files[n], boxes[n], *([] if chunks is None else [chunks[n]])) for n in left)
+            while batch := list(itertools.islice(tasks, _BATCH)):
+                compute_all(*batch, **self._options())
+            return combine(pickle.loads(file.read_bytes()) for file in files)
 
-        gathered = self.remember(compute)
-        self.discard(answers)
-        return gathered
+        combined = self.remember(compute)
+        self._unused.append(answers)
+        return combined
 
-    def compute(self, tasks: Iterator[Any]) -> None:
-        """Run the delayed tasks of one pass on Dask's scheduler."""
-        while self._unused:
-            shutil.rmtree(self._unused.pop(), ignore_errors=True)
-        self.num_passes += 1
-        options = {} if active_client() else {"num_workers": self.budget.blocks}
-        while batch := list(itertools.islice(tasks, _BATCH)):
-            compute_all(*batch, **options)
-
-
-class _Pass:
-    def __init__(self, task: Callable[[Block], Any], answers: Path, threads: int) -> None:
-        self.task, self.answers, self.threads = task, answers, threads
+    def _options(self) -> dict[str, Any]:
+        return {} if active_client() else {"num_workers": self.budget.blocks}
 
 
-def _run_block(work: _Pass, tiling: Tiling, place: tuple[int, ...]) -> None:
-    with use_workers(work.threads):
-        _saved(piece(work.answers, place), lambda: work.task(tiling.block(place)))
+def _alone(task: Callable[..., T], box: Box, threads: int | None, *chunk: Array) -> T:
+    """Run a task on one block. What it reads is no step of the call's."""
+    with use_blocks(None), use_workers(threads) if threads else nullcontext():
+        return task(box, *chunk)
 
 
-def piece(folder: Path, place: tuple[int, ...]) -> Path:
-    """Return the file of one block."""
-    return folder / ".".join(map(str, place))
+def _answer(task: Callable[..., Any], threads: int, file: Path, box: Box, *chunk: Array) -> None:
+    _saved(file, lambda: _alone(task, box, threads, *chunk))
 
 
 def _saved(path: Path, compute: Callable[[], T]) -> T:
     if path.exists():
         return pickle.loads(path.read_bytes())
     answer = compute()
-    with whole_or_absent(path) as draft:
-        draft.write_bytes(pickle.dumps(answer))
-    return answer
-
-
-@contextmanager
-def whole_or_absent(path: Path) -> Iterator[Path]:
-    """Yield a draft that becomes the file, so that a killed or a second writer does no harm."""
-    draft = path.with_name(f"{path.name}-{uuid.uuid4().hex}")
-    yield draft
+    draft = path.with_name(
+        f"{path.name}-{uuid.uuid4().hex}"
+    )  # so that a killed or a second writer does no harm
+    draft.write_bytes(pickle.dumps(answer))
     draft.replace(path)
+    return answer

@@ -65,13 +65,13 @@ def demo(
     # Unevenly lit coins from Pompeii (Brooklyn Museum), which are installed with scikit-image.
     import skimage
 
-    from ..report import Settings
-    from .jobs import Request
+    from ..report import SavedSettings
     from .runner import run
+    from .tasks import Request
 
     sample = Path(skimage.__file__).with_name("data") / "coins.png"
     outputs = {kind: str(folder / f"coins_{kind}.png") for kind in ("mask", "overlay")}
-    status = run(Request([str(sample)], outputs, Settings(), force=force, resume=True))
+    status = run(Request([str(sample)], outputs, SavedSettings(), force=force, resume=True))
     if status == 0:
         say(f"Open {outputs['overlay']} to see the result. For your own: regio segment IMAGE -o mask.png")
     raise typer.Exit(status)

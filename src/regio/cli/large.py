@@ -1,4 +1,4 @@
-"""Jobs whose image does not fit in memory: read lazily, solved in blocks, and resumed if interrupted."""
+"""Tasks whose image does not fit in memory: read lazily, solved in blocks, and resumed if interrupted."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from ..errors import InputError
 from ..image import Array
 from ..io.suffixes import names_zarr
 from ..report import save_report
-from .jobs import Job, Request, describe, read_options
-from .ledger import record_path
+from .manifest import record_path
 from .outputs import Products
 from .parsing import flag
+from .tasks import Request, Task, describe, read_options
 from .terminal import said_once
 
 _IN_ZARR = ("mask", "membership", "labels")
 
 
-def is_asked_for(job: Job, request: Request) -> bool:
+def is_asked_for(task: Task, request: Request) -> bool:
     """Return whether ``--scheduler`` or ``--max-memory`` rules out a run in memory."""
     if request.scheduler is None and request.max_memory is None:
         return False
@@ -35,33 +35,33 @@ def is_asked_for(job: Job, request: Request) -> bool:
     if request.max_memory is None:
         return True
     free = bytes_in(request.max_memory) - held_memory()
-    options = read_options(job)
-    header = describe(job.source, options)
+    options = read_options(task)
+    header = describe(task.source, options)
     voxels = math.prod(map(header.length, header.spatial_axes))
-    channels = (1 if "channel" in options else header.channels) + len(job.added_channels)
+    channels = (1 if "channel" in options else header.channels) + len(task.added_channels)
     return request.scheduler is not None or voxels * peak_bytes(channels) > free
 
 
-def check_outputs(job: Job, tables: Collection[str]) -> None:
+def check_outputs(task: Task, tables: Collection[str]) -> None:
     """Refuse what cannot be made block by block, such as rows for a batch's table."""
-    cause = f"{job.title!r} is too large for memory, or is to run on a cluster"
-    if options := ["split"] * job.settings.split + list(job.settings.clean_up):
+    cause = f"{task.title!r} is too large for memory, or is to run on a cluster"
+    if options := ["split"] * task.settings.split + list(task.settings.clean_up):
         raise InputError(f"{cause}, and {flag(options[0])} needs all of it at once. Drop that option.")
-    for kind, path in (dict.fromkeys(tables, Path()) | dict(job.outputs)).items():
+    for kind, path in (dict.fromkeys(tables, Path()) | dict(task.outputs)).items():
         if kind in _IN_ZARR and not names_zarr(path):
             raise InputError(f"{cause}, so its {kind} is written in chunks. End that name in .zarr.")
-        if kind not in (*_IN_ZARR, "report", *["csv"] * job.settings.is_partition):
+        if kind not in (*_IN_ZARR, "report", *["csv"] * task.settings.is_partition):
             raise InputError(f"{cause}, and {flag(kind)} needs all of it at once. Drop that option.")
 
 
 @contextmanager
-def resumable(job: Job, request: Request) -> Iterator[None]:
-    """Set Dask up for a job, with a workspace beside its mask that stays until the job is done."""
+def resumable(task: Task, request: Request) -> Iterator[None]:
+    """Set Dask up for a task, with a workspace beside its mask that stays until the task is done."""
     import dask
 
     from ..chunked.budget import Budget
 
-    root = record_path(job.outputs["mask"]).absolute().with_suffix(".work")
+    root = record_path(task.outputs["mask"]).absolute().with_suffix(".work")
     options: dict[str, Any] = {
         "regio.max-memory": request.max_memory,
         "regio.checkpoint": str(root),
@@ -74,7 +74,7 @@ def resumable(job: Job, request: Request) -> Iterator[None]:
         # Writing the outputs is Dask's own work, and keeps to the limit too.
         stack.enter_context(dask.config.set(num_workers=Budget.of(1, request.machine.get("workers")).blocks))
         stack.enter_context(
-            said_once("regio.checkpoint", f"Note: {job.title}: going on from where an earlier run stopped.")
+            said_once("regio.checkpoint", f"Note: {task.title}: going on from where an earlier run stopped.")
         )
         try:
             yield
@@ -114,10 +114,10 @@ class LazyProducts(Products):
 
     @property
     def has_parts(self) -> bool:
-        return "labels" in self.job.outputs
+        return "labels" in self.task.outputs
 
     def write(self, kind: str, path: Path) -> None:
         if kind == "report":
-            save_report(path, self.result, self.job.settings, None)
+            save_report(path, self.result, self.task.settings, None)
         else:
             super().write(kind, path)

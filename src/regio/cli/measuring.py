@@ -10,9 +10,9 @@ from ..errors import InputError
 from ..export.tables import joined, with_origin
 from ..io.locks import claimed
 from ..io.output import check_apart, staged
-from .jobs import TABLES, describe
 from .outputs import check_absent
 from .requests import parsed
+from .tasks import TABLES, describe
 from .terminal import note, say
 from .wording import counted
 

@@ -13,37 +13,37 @@ from .. import io
 from ..errors import InputError
 from ..export.text import hint_options
 from . import large
-from .jobs import Job, Request, read_options
+from .tasks import Request, Task, read_options
 
 _SAMPLED = 9  # images, evenly spread over the batch
 _NAMED = 10  # images that the summary names
 
 
-def is_open(jobs: Sequence[Job]) -> bool:
-    """Return whether there are several jobs, and nothing in their settings says how to read them."""
-    given = {name for name, value in jobs[0].settings.segment.items() if value not in (None, "auto")}
-    prompts = given & {"box", "model", "search", "intensity_range"} or jobs[0].arrays.keys() & {
+def is_open(tasks: Sequence[Task]) -> bool:
+    """Return whether there are several tasks, and nothing in their settings says how to read them."""
+    given = {name for name, value in tasks[0].settings.segment.items() if value not in (None, "auto")}
+    prompts = given & {"box", "model", "search", "intensity_range"} or tasks[0].arrays.keys() & {
         "seeds",
         "init",
     }
-    is_settled = prompts or any(jobs[0].settings.points.values()) or given >= {"foreground", "objects"}
-    return len(jobs) > 1 and not is_settled and not jobs[0].settings.is_partition
+    is_settled = prompts or any(tasks[0].settings.points.values()) or given >= {"foreground", "objects"}
+    return len(tasks) > 1 and not is_settled and not tasks[0].settings.is_partition
 
 
-def with_usual_reading(jobs: Sequence[Job], request: Request) -> Mapping[str, Any]:
+def with_usual_reading(tasks: Sequence[Task], request: Request) -> Mapping[str, Any]:
     """Return the request's further arguments of `segment`, with the reading that suits its images best."""
-    from ..auto.batches import reading_scores
+    from ..pipeline.readings import reading_scores
     from ..search import Reading
 
     totals: Counter[tuple[str, str]] = Counter()
-    for index in np.unique(np.linspace(0, len(jobs) - 1, _SAMPLED).round().astype(int)):
-        job = jobs[index]
+    for index in np.unique(np.linspace(0, len(tasks) - 1, _SAMPLED).round().astype(int)):
+        task = tasks[index]
         with suppress(InputError, OSError):  # Its own turn will say why, or take it in blocks.
-            if not large.is_asked_for(job, request):
-                image = io.read(job.source, **read_options(job))
-                roi = io.read_mask(job.arrays["roi"], image) if "roi" in job.arrays else None
+            if not large.is_asked_for(task, request):
+                image = io.read(task.source, **read_options(task))
+                roi = io.read_mask(task.arrays["roi"], image) if "roi" in task.arrays else None
                 totals.update(
-                    reading_scores(image, roi, request.machine.get("workers"), job.settings.segment)
+                    reading_scores(image, roi, request.machine.get("workers"), task.settings.segment)
                 )
     return {**request.machine, "search": Reading(usual=totals.most_common(1)[0][0] if totals else None)}
 

@@ -15,7 +15,7 @@ from ..export.pictures import save_picture
 from ..export.tables import joined, with_origin
 from ..image import Array, Image
 from ..report import save_report
-from .jobs import REGION, Job
+from .tasks import REGION, Task
 
 if TYPE_CHECKING:
     from ..result import Partition
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class RegionProducts:
     """As `Products`, for a partition. Its arrays may be in chunks."""
 
-    job: Job
+    task: Task
     image: Image
     result: Partition
     dpi: None = None
@@ -43,7 +43,7 @@ class RegionProducts:
     @property
     def meshes(self) -> dict[str, Path]:
         """The file of each region's mesh, under the kind that `write` takes. Its name is made harmless."""
-        if (template := self.job.outputs.get("mesh")) is None:
+        if (template := self.task.outputs.get("mesh")) is None:
             return {}
         stems = {
             value: re.sub(r"[^\w-]+", "_", name.removeprefix("Region ")).strip("_-")[:60]
@@ -57,7 +57,7 @@ class RegionProducts:
     def rows(self, kind: str) -> dict[str, list[Any]]:
         """Return the rows of the table."""
         table = {**self.table, "warnings": [" ".join(self.warnings)] * len(self.result.legend)}
-        return joined([with_origin(table, self.job.name, self.job.settings.read.get("frame"))])
+        return joined([with_origin(table, self.task.name, self.task.settings.read.get("frame"))])
 
     def on_grid(self, kind: str) -> Array:
         """Return the label map."""
@@ -65,19 +65,19 @@ class RegionProducts:
 
     def overlay(self, max_side: int = 2048) -> Array:
         """Return the overlay's colours."""
-        display = self.job.settings.outputs.get("display")
+        display = self.task.settings.outputs.get("display")
         return plot.render_overlay(self.image, self.result, max_side=max_side, display=display)
 
     def write(self, kind: str, path: Path) -> None:
         """Write one kind of output."""
-        result, settings = self.result, self.job.settings
+        result, settings = self.result, self.task.settings
         match kind.split():
             case ["mask"]:
                 io.write(path, result)
             case ["overlay"]:
                 save_picture(path, self.overlay())
             case ["contours"]:
-                export.write_contours(path, result, title=self.job.title)
+                export.write_contours(path, result, title=self.task.title)
             case ["mesh", value]:
                 mask, most = result.regions == int(value), settings.outputs.get("max_faces")
                 export.write_mesh(path, mask, geometry=result.geometry, max_faces=most)

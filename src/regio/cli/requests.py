@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..report import ADDED_CHANNELS, ARRAY_ARGUMENTS, CLEAN_UP, OUTPUT_OPTIONS, Settings, load_settings
+from ..report import ADDED_CHANNELS, ARRAY_ARGUMENTS, CLEAN_UP, OUTPUT_OPTIONS, SavedSettings, load_settings
 from . import parsing
-from .jobs import OUTPUT_KINDS, Request
+from .tasks import OUTPUT_KINDS, Request
 
 _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "box": (parsing.box, "start:stop for each axis, such as 40:300,120:410"),
@@ -46,7 +46,7 @@ def parsed(given: Mapping[str, Any]) -> dict[str, Any]:
 def build_request(given: Mapping[str, Any], command: str = "segment") -> Request:
     """Combine the options that were given, by parameter name, with the settings that they override."""
     values = parsed(given)
-    saved = load_settings(values["settings"]) if "settings" in values else Settings(command=command)
+    saved = load_settings(values["settings"]) if "settings" in values else SavedSettings(command=command)
     if saved.command != command:
         raise InputError(f"These settings come from `regio {saved.command}`. Use that command with them.")
 
@@ -95,7 +95,7 @@ def build_request(given: Mapping[str, Any], command: str = "segment") -> Request
     return Request(
         inputs=values["inputs"],
         outputs=_pick(values, OUTPUT_KINDS),
-        settings=Settings(segment, read, points, split, needs, clean_up, outputs, command),
+        settings=SavedSettings(segment, read, points, split, needs, clean_up, outputs, command),
         arrays=arrays,
         machine=_pick(values, ("device", "workers")),
         settings_file=values.get("settings"),

@@ -1,4 +1,4 @@
-"""A time series or a document as one job, whose outputs hold all its frames."""
+"""A time series or a document as one task, whose outputs hold all its frames."""
 
 from __future__ import annotations
 
@@ -18,38 +18,38 @@ from ..io.writing import check_frames_writable
 from ..plot.overlays import side_by_side
 from ..report import save_report
 from ..result import array_of
-from .jobs import TABLES, Job
 from .outputs import ON_GRID, Products
 from .parsing import flag
 from .regions import RegionProducts
+from .tasks import TABLES, Task
 
 _SHOWN_FRAMES = 6
 _SHOWN_SIDE = 512
 
 
-class Series:
+class FrameStack:
     """What the outputs need of each frame, so that no image has to be kept.
 
     Raises:
         InputError: If an output cannot hold several frames.
     """
 
-    def __init__(self, job: Job, num_frames: int, tables: Collection[str]) -> None:
-        self.job, self.is_document = job, bool(job.settings.outputs.get("ink"))
-        for kind, path in job.outputs.items():
+    def __init__(self, task: Task, num_frames: int, tables: Collection[str]) -> None:
+        self.task, self.is_document = task, bool(task.settings.outputs.get("ink"))
+        for kind, path in task.outputs.items():
             if kind == "mask" and self.is_document:
                 check_ink(path, num_frames)
             elif kind in ON_GRID and not self.is_document:
                 check_frames_writable(path)
             elif kind not in ("overlay", "report", *TABLES):
                 raise InputError(
-                    f"{job.title!r} holds {num_frames} frames, and {flag(kind)} holds one. Choose it with "
+                    f"{task.title!r} holds {num_frames} frames, and {flag(kind)} holds one. Choose it with "
                     "--frame N, or pass --frame all for a file per frame."
                 )
         self.warnings: list[str] = []
         self.sizes: list[int] = []
         self._shown = set(np.linspace(0, num_frames - 1, _SHOWN_FRAMES).round().tolist())
-        self._kept: dict[str, list[Any]] = {kind: [] for kind in (*job.outputs, *tables)}
+        self._kept: dict[str, list[Any]] = {kind: [] for kind in (*task.outputs, *tables)}
         self._dpi: list[tuple[float, float] | None] = []
 
     def add(self, frame: Products | RegionProducts) -> None:
@@ -85,7 +85,7 @@ class Series:
         elif kind == "overlay":
             save_picture(path, _sheet(kept, per_row=3 if len(first.result.geometry.shape) == 2 else 1))
         else:
-            save_report(path, first.result, self.job.settings, first.table)
+            save_report(path, first.result, self.task.settings, first.table)
 
 
 def _sheet(panels: list[tuple[Array, str]], per_row: int) -> Array:

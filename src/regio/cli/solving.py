@@ -1,4 +1,4 @@
-"""From a job's files to its result."""
+"""From a task's files to its result."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from ..io.header import SeveralFramesError
 from ..io.prompts import read_field
 from ..report import ARRAY_ARGUMENTS
 from . import large
-from .jobs import Job, Request, describe, read_options
 from .outputs import Products, check_options, check_output
 from .regions import RegionProducts
-from .series import Series
+from .series import FrameStack
+from .tasks import Request, Task, describe, read_options
 from .terminal import Progress, note
 
 if TYPE_CHECKING:
@@ -30,111 +30,115 @@ if TYPE_CHECKING:
 
 @contextmanager
 def solved(
-    job: Job, request: Request, progress: Progress, tables: Collection[str] = ()
-) -> Iterator[Products | RegionProducts | Series]:
-    """Segment a job in memory, or in blocks if it does not fit. Its products last as long as the context.
+    task: Task, request: Request, progress: Progress, tables: Collection[str] = ()
+) -> Iterator[Products | RegionProducts | FrameStack]:
+    """Segment a task in memory, or in blocks if it does not fit. Its products last as long as the context.
 
-    `tables` are those of a batch, for which the job is to give rows.
+    `tables` are those of a batch, for which the task is to give rows.
     """
-    products: Products | RegionProducts | Series | None = None
+    products: Products | RegionProducts | FrameStack | None = None
     try:
-        if not large.is_asked_for(job, request):
-            solve = _document if job.settings.outputs.get("ink") else _in_memory
-            products = solve(job, request.machine, progress, tables)
+        if not large.is_asked_for(task, request):
+            solve = _document if task.settings.outputs.get("ink") else _in_memory
+            products = solve(task, request.machine, progress, tables)
     except io.TooLargeError:
         if find_spec("dask") is None:
             raise
     if products is not None:
         yield products
         return
-    large.check_outputs(job, tables)
-    image = _read_image(job, lazy=True)
-    with large.resumable(job, request):
-        if job.settings.is_partition:
-            yield _partitioned(job, image, request.machine, progress, lazy=True)
+    large.check_outputs(task, tables)
+    image = _read_image(task, lazy=True)
+    with large.resumable(task, request):
+        if task.settings.is_partition:
+            yield _partitioned(task, image, request.machine, progress, lazy=True)
         else:
-            yield large.LazyProducts(job, image, _segmented(job, image, request.machine, progress, lazy=True))
+            yield large.LazyProducts(
+                task, image, _segmented(task, image, request.machine, progress, lazy=True)
+            )
 
 
-def _read_image(job: Job, lazy: bool = False) -> Image:
-    """Read a job's image. The files of further channels share its axes, frame and voxel size."""
-    options = read_options(job)
+def _read_image(task: Task, lazy: bool = False) -> Image:
+    """Read a task's image. The files of further channels share its axes, frame and voxel size."""
+    options = read_options(task)
     shared = {name: value for name, value in options.items() if name not in ("series", "channel")}
-    others = (io.read(path, **shared, lazy=lazy) for path in job.added_channels)
-    return io.as_channels([io.read(job.source, **options, lazy=lazy), *others])
+    others = (io.read(path, **shared, lazy=lazy) for path in task.added_channels)
+    return io.as_channels([io.read(task.source, **options, lazy=lazy), *others])
 
 
 def _in_memory(
-    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
-) -> Products | RegionProducts | Series:
+    task: Task, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> Products | RegionProducts | FrameStack:
     try:
-        image = _read_image(job)
+        image = _read_image(task)
     except SeveralFramesError:
-        return (_frame_by_frame if job.settings.is_partition else _time_series)(
-            job, machine, progress, tables
+        return (_frame_by_frame if task.settings.is_partition else _time_series)(
+            task, machine, progress, tables
         )
-    if job.settings.is_partition:
-        return _partitioned(job, image, machine, progress)
-    return Products(job, image, _segmented(job, image, machine, progress))
+    if task.settings.is_partition:
+        return _partitioned(task, image, machine, progress)
+    return Products(task, image, _segmented(task, image, machine, progress))
 
 
-def _time_series(job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]) -> Series:
-    from ..frames import segment_frames
+def _time_series(
+    task: Task, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> FrameStack:
+    from ..series.frames import segment_frames
 
-    options = read_options(job)
+    options = read_options(task)
     # Naming a frame could change what the other axes are taken for.
-    frames = io.Frames(job.source, **options | {"axes": describe(job.source, options).axes})
-    series = Series(job, len(frames), tables)
-    arguments = _arguments(job, frames[0], machine, lazy=False)
+    frames = io.Frames(task.source, **options | {"axes": describe(task.source, options).axes})
+    series = FrameStack(task, len(frames), tables)
+    arguments = _arguments(task, frames[0], machine, lazy=False)
     progress.show("segmenting", 0)
     for index, result in enumerate(segment_frames(frames, **arguments)):
         assert result.image is not None
-        series.add(Products(_reading(job, frame=index), result.image, result))
+        series.add(Products(_reading(task, frame=index), result.image, result))
         progress.show(f"segmented frame {index}", 0.9 * (index + 1) / len(frames))
     return series
 
 
 def _frame_by_frame(
-    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
-) -> Series:
-    header = describe(job.source, read_options(job))
-    series = Series(job, header.frames, tables)
+    task: Task, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> FrameStack:
+    header = describe(task.source, read_options(task))
+    series = FrameStack(task, header.frames, tables)
     for index in range(header.frames):
         own = _reading(
-            job, frame=index, **({} if "channel_axis" in job.settings.read else {"axes": header.axes})
+            task, frame=index, **({} if "channel_axis" in task.settings.read else {"axes": header.axes})
         )
         series.add(_partitioned(own, _read_image(own), machine, progress))
     return series
 
 
 def _document(
-    job: Job, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
-) -> Products | Series:
+    task: Task, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
+) -> Products | FrameStack:
     """Segment each page by itself, since paper and ink may change."""
-    read = job.settings.read
-    pages = io.list_pages(job.source)
+    read = task.settings.read
+    pages = io.list_pages(task.source)
     if "series" in read or "frame" in read:
         pages = [page for page in pages if page.series in (None, read.get("series", 0))]
     if "frame" in read or len(pages) < 2:
-        image = io.read(job.source, **read_options(job))
+        image = io.read(task.source, **read_options(task))
         dpi = next((page.dpi for page in pages if page.frame == read.get("frame", 0)), None)
-        return Products(job, image, _segmented(job, image, machine, progress), dpi)
-    series = Series(job, len(pages), tables)
+        return Products(task, image, _segmented(task, image, machine, progress), dpi)
+    series = FrameStack(task, len(pages), tables)
     for page in pages:
-        own = _reading(job, frame=page.frame, **({} if page.series is None else {"series": page.series}))
-        image = io.read(job.source, **read_options(own))
+        own = _reading(task, frame=page.frame, **({} if page.series is None else {"series": page.series}))
+        image = io.read(task.source, **read_options(own))
         series.add(Products(own, image, _segmented(own, image, machine, progress), page.dpi))
     return series
 
 
-def _reading(job: Job, **options: Any) -> Job:
-    return replace(job, settings=replace(job.settings, read={**job.settings.read, **options}))
+def _reading(task: Task, **options: Any) -> Task:
+    return replace(task, settings=replace(task.settings, read={**task.settings.read, **options}))
 
 
 def _segmented(
-    job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
+    task: Task, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
 ) -> Result:
-    arguments = _arguments(job, image, machine, lazy)
+    arguments = _arguments(task, image, machine, lazy)
 
     from ..api import segment
 
@@ -143,39 +147,39 @@ def _segmented(
 
 
 def _partitioned(
-    job: Job, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
+    task: Task, image: Image, machine: Mapping[str, Any], progress: Progress, lazy: bool = False
 ) -> RegionProducts:
     from ..api import partition
 
-    arguments = _arguments(job, image, machine, lazy)
+    arguments = _arguments(task, image, machine, lazy)
     progress.show("partitioning", 0)
     result = partition(
         image, **arguments, callback=lambda step: progress.show("partitioning", 0.9 * step.progress)
     )
-    return RegionProducts(job, image, result)
+    return RegionProducts(task, image, result)
 
 
-def _arguments(job: Job, image: Image, machine: Mapping[str, Any], lazy: bool) -> dict[str, Any]:
-    """Check a job against its image, and return the arguments of `segment` or `partition`."""
-    check_options(job.settings, image.geometry)
-    for kind, path in job.outputs.items():
-        check_output(kind, path, job.settings, image.geometry)
+def _arguments(task: Task, image: Image, machine: Mapping[str, Any], lazy: bool) -> dict[str, Any]:
+    """Check a task against its image, and return the arguments of `segment` or `partition`."""
+    check_options(task.settings, image.geometry)
+    for kind, path in task.outputs.items():
+        check_output(kind, path, task.settings, image.geometry)
     for remark in image.source.notes:
-        note(f"Note: {job.title}: {remark}")
-    files = {kind: path for kind, path in job.arrays.items() if kind in ARRAY_ARGUMENTS}
+        note(f"Note: {task.title}: {remark}")
+    files = {kind: path for kind, path in task.arrays.items() if kind in ARRAY_ARGUMENTS}
     arrays: dict[str, Any] = {}
-    for kind in ("init", "seeds") if job.settings.is_partition else ():
+    for kind in ("init", "seeds") if task.settings.is_partition else ():
         if kind in files:
             found = io.read_regions(files.pop(kind), image, lazy=lazy)
             arrays |= {kind: found.pop("seeds")} | {
                 key: arrays.get(key, {}) | new for key, new in found.items()
             }
-    if "names" in job.settings.outputs:
-        arrays["names"] = job.settings.outputs["names"]
+    if "names" in task.settings.outputs:
+        arrays["names"] = task.settings.outputs["names"]
     arrays |= {kind: _read_array(kind, path, image, lazy) for kind, path in files.items()}
-    if any(job.settings.points.values()):
-        arrays["seeds"] = _with_points(arrays.get("seeds"), job.settings.points, image)
-    return {**job.settings.segment, **arrays, **machine}
+    if any(task.settings.points.values()):
+        arrays["seeds"] = _with_points(arrays.get("seeds"), task.settings.points, image)
+    return {**task.settings.segment, **arrays, **machine}
 
 
 def _read_array(kind: str, path: Path, image: Image, lazy: bool) -> Array:

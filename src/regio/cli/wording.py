@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..io import Header
     from .outputs import Products
     from .regions import RegionProducts
-    from .series import Series
+    from .series import FrameStack
 
 _BEYOND_DOUBT = 0.85  # a confidence
 
@@ -20,24 +20,24 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def summary(products: Products | RegionProducts | Series, seconds: float) -> str:
+def summary(products: Products | RegionProducts | FrameStack, seconds: float) -> str:
     """Return the size of the object, the time taken, and why the run stopped."""
     from ..export.grids import voxel_size
     from .regions import RegionProducts
-    from .series import Series
+    from .series import FrameStack
 
     if isinstance(products, RegionProducts):
-        job, table = products.job, products.table
+        task, table = products.task, products.table
         shares = ", ".join(
             f"{name} {100 * share:.3g}%" for name, share in zip(table["name"], table["fraction"], strict=True)
         )
-        return f"{job.title} -> {job.outputs['mask']}: {shares}, {seconds:.1f} s"
-    if isinstance(products, Series):
-        job, sizes = products.job, products.sizes
+        return f"{task.title} -> {task.outputs['mask']}: {shares}, {seconds:.1f} s"
+    if isinstance(products, FrameStack):
+        task, sizes = products.task, products.sizes
         frames = counted(len(sizes), "page" if products.is_document else "frame")
         size = f"{min(sizes):,} to {max(sizes):,} voxels"
-        return f"{job.title} -> {job.outputs['mask']}: {frames} of {size}, {seconds:.1f} s"
-    job, result = products.job, products.result
+        return f"{task.title} -> {task.outputs['mask']}: {frames} of {size}, {seconds:.1f} s"
+    task, result = products.task, products.result
     voxels = int(result.mask.sum())
     each, power, unit = voxel_size(result.geometry)
     size = counted(voxels, "pixel" if power == 2 else "voxel")
@@ -53,11 +53,11 @@ def summary(products: Products | RegionProducts | Series, seconds: float) -> str
     if result.stop_reason == "nothing":
         stop = "nothing found"
     sure = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
-    return f"{job.title} -> {job.outputs['mask']}: {size}, {seconds:.1f} s, {stop}{sure}"
+    return f"{task.title} -> {task.outputs['mask']}: {size}, {seconds:.1f} s, {stop}{sure}"
 
 
-def reading(products: Products | RegionProducts | Series) -> dict[str, str]:
-    """Return the hints that name how a job was read; none if it is a series, prompted or empty."""
+def reading(products: Products | RegionProducts | FrameStack) -> dict[str, str]:
+    """Return the hints that name how a task was read; none if it is a series, prompted or empty."""
     result = getattr(products, "result", None)
     if (
         result is None
@@ -68,7 +68,7 @@ def reading(products: Products | RegionProducts | Series) -> dict[str, str]:
     return {name: result.settings[name] for name in ("foreground", "objects")}
 
 
-def other_readings(products: Products | RegionProducts | Series) -> str | None:
+def other_readings(products: Products | RegionProducts | FrameStack) -> str | None:
     """Return a sentence on the options that give other readings, if the one taken is not beyond doubt."""
     from ..export.text import hint_options
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array
-from .streaming import Streamed
 
 
 def on_gpu(array: Array) -> bool:
@@ -20,9 +19,7 @@ def on_gpu(array: Array) -> bool:
 
 
 def namespace(array: Array) -> Any:
-    """Return the module that works on this array: NumPy, CuPy, or a streamed array's own."""
-    if isinstance(array, Streamed):
-        return array.namespace
+    """Return the module that works on this array: CuPy, or NumPy, which hands Dask's to Dask."""
     return sys.modules["cupy"] if on_gpu(array) else np
 
 

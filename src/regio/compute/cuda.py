@@ -11,8 +11,8 @@ import cupy
 import numpy as np
 from cupyx import jit
 
-from . import kernels
-from .kernels import Inline, Kernel
+from . import language
+from .language import Inline
 
 WARP = 32
 TEAMS_PER_BLOCK = 8
@@ -53,15 +53,15 @@ def _max(a: Any, b: Any) -> Any:
 # C++'s own refuse integers of two types, such as an index and a length.
 _EXTREMES = {"min": jit.rawkernel(device=True)(_min), "max": jit.rawkernel(device=True)(_max)}
 _BUILT_IN = {
-    kernels.team: jit.rawkernel(device=True)(_team),
-    kernels.teams: jit.rawkernel(device=True)(_teams),
-    kernels.lane: jit.rawkernel(device=True)(_lane),
-    kernels.accumulate: jit.atomic_add,
+    language.team: jit.rawkernel(device=True)(_team),
+    language.teams: jit.rawkernel(device=True)(_teams),
+    language.lane: jit.rawkernel(device=True)(_lane),
+    language.accumulate: jit.atomic_add,
 }
 
 
 @cache
-def translate(kernel: Kernel) -> Any:
+def translate(kernel: Any) -> Any:
     """Return the kernel as a `cupyx.jit` kernel."""
     names = {**kernel.names, "np": cupy, "abs": cupy.abs, "LANES": WARP, **_EXTREMES}
 
@@ -69,9 +69,9 @@ def translate(kernel: Kernel) -> Any:
     def callee(function: Inline) -> Any:
         if function in _BUILT_IN:
             return _BUILT_IN[function]
-        return jit.rawkernel(device=True)(kernels.rebind(function.function, names, callee))
+        return jit.rawkernel(device=True)(language.rebind(function.function, names, callee))
 
-    return jit.rawkernel()(kernels.rebind(kernel.function, names, callee))
+    return jit.rawkernel()(language.rebind(kernel.function, names, callee))
 
 
 def typed(count: int, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -79,7 +79,7 @@ def typed(count: int, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(np.int64(arg) if type(arg) is int else arg for arg in (0, int(count), *args))
 
 
-def launch(kernel: Kernel, count: int, args: tuple[Any, ...]) -> None:
+def launch(kernel: Any, count: int, args: tuple[Any, ...]) -> None:
     """Start one team per item, on the current stream."""
     if count:
         blocks = -(-int(count) // TEAMS_PER_BLOCK)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import parts
 from ..compute import to_host
+from ..core import components
 from ..image import Array, Geometry
 from .distances import distance_to, distance_to_background, nearest_background
 from .grids import length_of, sides_of, unpack, xyz_axes
@@ -60,7 +60,7 @@ def clean_up(
         labels = labels[tuple(nearest)] * (distance_to(nearest, sides) <= outward * _ROUNDING)
     if fill_slices:
         for plane in labels[None] if labels.ndim == 2 else np.moveaxis(labels, _slice_axis(geometry), 0):
-            if (holes := parts.filled(plane > 0) & (plane == 0)).any():
+            if (holes := components.filled(plane > 0) & (plane == 0)).any():
                 plane[holes] = _enclosing(plane, holes)
     if (roi := getattr(result, "roi", None)) is not None:
         labels *= to_host(roi).astype(bool)

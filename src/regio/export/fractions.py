@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..compute import to_host
-from ..units import MILLIMETRES
+from ..core.units import MILLIMETRES
 from .grids import voxel_size
 from .tables import Columns
 

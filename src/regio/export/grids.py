@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compute import to_host
+from ..core.configuration import NonNegative, validated
+from ..core.units import MILLIMETRES, unit_named
 from ..errors import InputError
 from ..image import Array, Geometry, Image, geometry_of
-from ..inputs import as_image
-from ..recipes import number
+from ..pipeline.inputs import as_image
 from ..result import array_of
-from ..units import MILLIMETRES, unit_named
 
 if TYPE_CHECKING:
     from ..result import Result
@@ -105,7 +105,7 @@ def length_of(name: str, value: float | str, geometry: Geometry) -> float:
     """Return voxels of the finest axis, or a length such as ``"2mm"``, in the unit of `sides_of`."""
     if not isinstance(value, str):
         sides = sides_of(geometry)[np.array(geometry.shape) > 1]
-        return number(name, value) * float(min(sides, default=1))
+        return validated(name, value, NonNegative) * float(min(sides, default=1))
     found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\S+)\s*", value)
     if not (found and (unit := unit_named(found[2]))):
         raise InputError(f"`{name}` is {value!r}. Give a number of voxels, or a length such as 2mm or 15um.")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import parts
+from ..core import components
+from ..core.configuration import Count, Natural, validated
 from ..errors import InputError
 from ..image import Array, Geometry, Image
-from ..recipes import whole
 from .grids import channels_first, length_of, sides_of, unpack, unpack_with_image
 
 if TYPE_CHECKING:
@@ -59,31 +59,31 @@ def label_parts(
         if min_size is None:
             min_size = getattr(result, "settings", {}).get("min_size") or None
     else:
-        labels, speck = parts.label(mask), 0.0
+        labels, speck = components.label(mask), 0.0
         if not (min_size or drop_border or keep_largest is not None):
             return labels
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
-    least = np.full(len(sizes), speck if min_size is None else whole("min_size", min_size, 0))
+    least = np.full(len(sizes), speck if min_size is None else validated("min_size", min_size, Natural))
     if min_size is None:
         least[at_border(labels)] /= 4  # Most of such an object may lie outside.
     sizes[sizes < least] = 0
     if drop_border:
         sizes[at_border(labels)] = 0
     if keep_largest is not None:
-        sizes[np.argsort(-sizes, kind="stable")[whole("keep_largest", keep_largest, 1) :]] = 0
+        sizes[np.argsort(-sizes, kind="stable")[validated("keep_largest", keep_largest, Count) :]] = 0
     return (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.int32)[labels]
 
 
 def at_border(labels: NDArray[Any]) -> NDArray[Any]:
     """Return the labels that touch the edge of the image."""
-    return np.unique(np.concatenate([face.ravel() for face in parts.faces(labels) or [labels]]))
+    return np.unique(np.concatenate([face.ravel() for face in components.faces(labels) or [labels]]))
 
 
 def as_labels(values: NDArray[Any]) -> NDArray[Any]:
     """Return a label image as it is, or number the parts of a mask (which may be 0 and 255)."""
     is_mask = values.dtype == bool or np.array_equal(values != 0, values == values.max(initial=1))
-    return parts.label(values.astype(bool, copy=False)) if is_mask else values
+    return components.label(values.astype(bool, copy=False)) if is_mask else values
 
 
 def _split(
@@ -91,7 +91,7 @@ def _split(
 ) -> tuple[NDArray[Any], float]:
     from .splitting import split_objects
 
-    tight = parts.bounding_box(mask if mask.ndim == 3 else mask[None])[-mask.ndim :]
+    tight = components.bounding_box(mask if mask.ndim == 3 else mask[None])[-mask.ndim :]
     # The margin holds some background, whose brightness is needed.
     box = tuple(
         slice(max(side.start - 8, 0), side.stop + 8) if length > 1 else 0

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 from skimage.measure import marching_cubes
 
+from ..core.components import bounding_box
+from ..core.configuration import validated
 from ..image import Array, Geometry
 from ..io import atomic
 from ..io.space import as_viewers_place
-from ..parts import bounding_box
-from ..recipes import whole
 from .formats import check_decimation, check_export, check_shape
 from .grids import sides_of, to_world, unpack
 from .smoothing import face_directions, smooth_boundary
 
 if TYPE_CHECKING:
     from ..result import Result
+
+MaxFaces: TypeAlias = Annotated[int, Meta(ge=4, description="a whole number of at least 4")]
 
 
 class Mesh(NamedTuple):
@@ -50,7 +53,7 @@ def mesh(
             times spacing. If False, give array indices.
         max_faces: Decimate to about this many triangles, by quadric error. Needs ``regio[mesh]``.
     """
-    max_faces = max_faces if max_faces is None else whole("max_faces", max_faces, 4)
+    max_faces = validated("max_faces", max_faces, MaxFaces | None)
     values, geometry = unpack(result, geometry)
     check_shape("mesh", values.shape)
     if not values.any():

@@ -16,7 +16,7 @@ from skimage import measure
 
 from ..image import Array, Geometry
 from ..io import atomic
-from ..legend import Legend
+from ..result import Legend
 from .formats import check_export
 from .grids import unpack, xyz_axes
 from .labeling import as_labels

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from .. import parts
+from ..core import components
 from .basins import Basins, ball_radius, weighted_median
 from .distances import distance_to_background
 
@@ -49,7 +49,7 @@ def split_objects(
     if radius is None:
         guesses = [(basins, basins.typical_radius()) for _, basins in cuts]
         radius = min(guesses, key=lambda guess: _costs(guess[0].joined(guess[1])[1], guess[1]).sum())[1]
-    clumps = parts.label(cuts[0][0] > 0)
+    clumps = components.label(cuts[0][0] > 0)
     labels, least = np.zeros(mask.shape, np.int32), np.full(clumps.max() + 1, np.inf)
     for pieces, basins in cuts:
         homes = np.zeros(len(basins.sums), np.intp)
@@ -82,7 +82,7 @@ def watershed_basins(
     solid = mask | _holes(mask, spacing)
     depth = distance_to_background(solid, spacing)
     # A line has no width that could narrow, so all of it is one peak.
-    lines = solid & ~parts.kept_parts(solid, depth > 1, None, 0)
+    lines = solid & ~components.kept_components(solid, depth > 1, None, 0)
     sigma = _smoothing(depth, radius) / spacing
     brightness = None if channels is None else _brightness(channels, mask)
     if brightness is not None:
@@ -108,19 +108,19 @@ def _flooded(height: NDArray[Any], solid: NDArray[np.bool_], lines: NDArray[np.b
 
     height *= solid
     peaks = lines | (solid & (height == ndimage.maximum_filter(height, 3)))
-    return watershed(-height, parts.label(peaks), mask=solid, connectivity=solid.ndim)
+    return watershed(-height, components.label(peaks), mask=solid, connectivity=solid.ndim)
 
 
 def _seams(brightness: NDArray[Any], solid: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
     """Return the narrow valleys of brightness that reach the outline, unlike the spots of a texture."""
     fine = ndimage.gaussian_filter(brightness, 0.8 / spacing)
     banks = ndimage.grey_closing(fine, (2 * np.ceil(_SEAM_REACH / spacing) + 1).astype(int))
-    return parts.kept_parts(~solid | (fine < SEAM * banks), ~solid, None, 0)
+    return components.kept_components(~solid | (fine < SEAM * banks), ~solid, None, 0)
 
 
 def _holes(mask: NDArray[np.bool_], spacing: NDArray[Any]) -> NDArray[np.bool_]:
     """Return the enclosed background, but for the gaps between objects, which have concave sides."""
-    holes = parts.label(parts.filled(mask) & ~mask, corners=False)
+    holes = components.label(components.filled(mask) & ~mask, corners=False)
     found = Basins.of(holes, spacing, np.zeros(mask.shape, np.float32), None)
     # A disc's misfit is 0 and a triangle's 0.19.
     is_hole = found.misfit(found.sums) < 0.15

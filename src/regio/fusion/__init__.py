@@ -4,14 +4,14 @@ from .estimate import COMPETITION_LIMIT, DOUBTFUL, Estimate, boundary_model, loo
 from .network import shipped_weights
 from .scaling import Scaling
 from .scene import Points, Scene, colours, seed_points
-from .zoom import Effort, Finding, find, find_at_any_size
+from .zoom import Detection, Effort, find, find_at_any_size
 
 __all__ = [
     "COMPETITION_LIMIT",
     "DOUBTFUL",
+    "Detection",
     "Effort",
     "Estimate",
-    "Finding",
     "Points",
     "Scaling",
     "Scene",

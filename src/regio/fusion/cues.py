@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..image import Array
+from ..core.feature_image import IGNORED, FeatureImage
+from ..core.filters import neighbours_along
+from ..core.problem import BACKGROUND, OBJECT
+from ..image import Array, Box
 from ..models import Parzen
 from ..models.base import compete
 from ..models.parzen import ParzenEstimator
-from ..problem import BACKGROUND, OBJECT
-from ..samples import IGNORED, Box, Samples, neighbours_along
 from .distances import barrier_distances, geodesic_distances, straight_distance
 from .grids import at_positions, smoothed
 from .preview import Preview
@@ -293,25 +294,25 @@ def _competitions(
 
     def estimator(values: Array, window: float) -> ParzenEstimator:
         model = Parzen(window * preview.side, BANDWIDTH, global_weight=0.05, codes=_CODES)
-        return model.estimator(Samples(values, units=(1.0,) * len(values)), rough=True)
+        return model.estimator(FeatureImage(values, units=(1.0,) * len(values)), rough=True)
 
     def limited(cost: Array) -> Array:
         return np.tanh(cost / -3)
 
     plain, rich = estimator(features, 0.12), estimator(textured, 0.22)
     voxels, cells, textures = (
-        plain.encode(Samples(features)),
-        plain.encode(Samples(means)),
-        rich.encode(Samples(textured)),
+        plain.encode(FeatureImage(features)),
+        plain.encode(FeatureImage(means)),
+        rich.encode(FeatureImage(textured)),
     )
     overall = plain.overall(voxels, believed)
     found = [
         preview.means(limited(plain.overall(voxels, prompted))),
         limited(preview.means(overall)),
         preview.means(np.tanh(-overall)),
-        limited(compete(plain, cells, coarse)),
+        limited(compete(coarse, plain, cells)),
         limited(rich.overall(textures, coarse)),
-        limited(compete(rich, textures, coarse)),
+        limited(compete(coarse, rich, textures)),
     ]
     if stroke is None or preview.scene.stroke is None:
         return [*found, np.zeros_like(coarse)]

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..image import Array
+from ..core.sampling import gathered
+from ..image import Array, Box
 from ..models import Parzen
-from ..samples import Box
 from .cues import BANDWIDTH, ZOOM, Cues, read_cues
 from .grids import at_positions
 from .network import Weights, fuse
 from .preview import Preview, cell_positions
 from .scaling import Scaling
-from .scene import gathered
 
 DOUBTFUL = 0.7  # the expected Dice under which regio looks again, and then warns
 COMPETITION_LIMIT = np.float32(4)  # nats

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..boxes import extent
-from ..image import Array
-from ..problem import BACKGROUND, OBJECT
-from ..samples import Box
+from ..core.boxes import extent
+from ..core.problem import BACKGROUND, OBJECT
+from ..core.sampling import gathered
+from ..image import Array, Box
 from .grids import cell_means
-from .scene import Points, Scene, colours, gathered
+from .scene import Points, Scene, colours
 
 _VOXELS = {2: 52_000, 3: 320_000}  # about the most that a preview reads, by the number of axes
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boxes import grown
-from ..compute import namespace, streamable, to_host
-from ..features import to_lab, white_level
-from ..image import Array
-from ..problem import OBJECT
-from ..samples import Box, Samples
+from ..compute import is_lazy, namespace, over_blocks, part_of, readable, to_host
+from ..core.boxes import grown
+from ..core.feature_image import FeatureImage
+from ..core.problem import OBJECT
+from ..core.sampling import gathered
+from ..image import Array, Box
+from ..terms.colour import to_lab, white_level
 
 _DOT, _MOST_CLICKS = 4.0, 20  # a radius, in voxels of the finest axis
 
@@ -50,21 +51,24 @@ class Points(NamedTuple):
         return tuple(slice(int(at.min()), int(at.max()) + 1) for at in self.where)
 
 
-@streamable
 def seed_points(seeds: Array, values: Array) -> Points:
     """Return the voxels of (Z, Y, X) seeds that are not 0, with their (C, Z, Y, X) values."""
-    xp = namespace(seeds)
-    where = xp.unravel_index(xp.flatnonzero(seeds != 0), seeds.shape)
-    return Points(to_host(xp.stack(where)), to_host(seeds[where]), to_host(values[(slice(None), *where)]))
+    values = readable(values)
 
+    def points_in(box: Box, part: Array) -> Points:
+        xp = namespace(part)
+        where = xp.unravel_index(xp.flatnonzero(part != 0), part.shape)
+        near = (
+            values if not is_lazy(values) else part_of(values, box if len(where[0]) else (slice(0, 1),) * 3)
+        )
+        origin = np.array([[s.start] for s in box])
+        return Points(
+            to_host(xp.stack(where)) + origin, to_host(part[where]), to_host(near[(slice(None), *where)])
+        )
 
-@streamable
-def gathered(array: Array, indices: list[Array]) -> Array:
-    """Return an array at some rising indices along each of its last three axes, in host memory."""
-    xp = namespace(array)
-    z, y, x = (xp.asarray(index) for index in indices)
-    rows = array[..., z[:, None], y, int(indices[2][0]) : int(indices[2][-1]) + 1]
-    return np.ascontiguousarray(to_host(rows[..., x - x[0]]))
+    found = over_blocks(points_in, seeds)
+    points = Points(*(np.concatenate(arrays, axis=-1) for arrays in zip(*found, strict=True)))
+    return points.chosen(np.lexsort(points.where[::-1])) if len(found) > 1 else points
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,7 @@ class Scene:
         stroke: Seeds of one kind that contradict it.
     """
 
-    image: Samples
+    image: FeatureImage
     rgb: bool
     seeds: Points
     box: Box | None = None

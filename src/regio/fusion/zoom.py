@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from ..boxes import grown, hull, meets, overlap, sides, whole_grid
-from ..compute import namespace
-from ..image import Array
-from ..parts import bounding_box, kept_parts, label
-from ..problem import OBJECT
-from ..samples import Box
+from ..compute import any_of, count_voxels, cut
+from ..compute.blocks import whole_grid
+from ..core.boxes import grown, hull, meets, overlap, sides
+from ..core.components import bounding_box, kept_components, label
+from ..core.problem import OBJECT
+from ..image import Array, Box
 from .estimate import DOUBTFUL, Estimate
 from .preview import Preview
 from .scene import Scene
@@ -55,7 +55,7 @@ class Effort:
         return cls(*sizes, sure=DOUBTFUL)
 
 
-class Finding(NamedTuple):
+class Detection(NamedTuple):
     """The last look at an object, or at an error.
 
     Attributes:
@@ -69,11 +69,11 @@ class Finding(NamedTuple):
     whole: bool
 
 
-def find_at_any_size(scene: Scene, look: Look) -> list[Finding]:
+def find_at_any_size(scene: Scene, look: Look) -> list[Detection]:
     """Return what `find` does. If that is doubtful, the first view may have lain wholly within the object."""
 
-    def confidence(findings: list[Finding]) -> float:
-        return min(finding.estimate.confidence for finding in findings)
+    def confidence(detections: list[Detection]) -> float:
+        return min(detection.estimate.confidence for detection in detections)
 
     effort = Effort.of(scene)
     best = find(scene, look, effort)
@@ -85,18 +85,18 @@ def find_at_any_size(scene: Scene, look: Look) -> list[Finding]:
     return best
 
 
-def find(scene: Scene, look: Look, effort: Effort) -> list[Finding]:
+def find(scene: Scene, look: Look, effort: Effort) -> list[Detection]:
     """Return what the prompts point at. Small objects that lie far apart are looked at one by one."""
-    finding = _follow(scene, look, effort, _first_view(scene, effort), None)
-    if scene.stroke is not None or _has_one_view(scene) or not (groups := _apart(finding.estimate)):
-        return [finding]
-    seeds, findings = scene.seeds, []
+    detection = _follow(scene, look, effort, _first_view(scene, effort), None)
+    if scene.stroke is not None or _has_one_view(scene) or not (groups := _apart(detection.estimate)):
+        return [detection]
+    seeds, detections = scene.seeds, []
     for group in groups:
         own = replace(scene, seeds=seeds.chosen(seeds.lie_in(group) | (seeds.labels != OBJECT)))
-        findings.append(
-            _follow(own, look, effort, _with_margin(scene, group, _SEED_MARGIN), finding.estimate)
+        detections.append(
+            _follow(own, look, effort, _with_margin(scene, group, _SEED_MARGIN), detection.estimate)
         )
-    return findings
+    return detections
 
 
 def _has_one_view(scene: Scene) -> bool:
@@ -104,17 +104,19 @@ def _has_one_view(scene: Scene) -> bool:
     return scene.box is not None or scene.everywhere or not (scene.seeds.labels == OBJECT).any()
 
 
-def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estimate | None) -> Finding:
+def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estimate | None) -> Detection:
     """Look until the view fits what is found, and then once more, finely."""
     fixed = scene.stroke is None and _has_one_view(scene)
-    size = 0 if scene.mask is None else int(namespace(scene.mask).count_nonzero(scene.mask))
+    size = 0 if scene.mask is None else count_voxels(scene.mask)
     fine = widened = False
     for number in range(1, _MOST_LOOKS + 1):
         estimate = look(Preview.of(scene, view, effort.fine if fine else effort.rough), estimate)
         found, whole = (_object(estimate), True) if scene.stroke is None else _error(estimate, size)
-        finding = Finding(estimate, _voxels(estimate, bounding_box(found)) if found.any() else view, whole)
+        detection = Detection(
+            estimate, _voxels(estimate, bounding_box(found)) if found.any() else view, whole
+        )
         wider = None if fixed else _widened(scene, estimate, found)
-        after = view if fixed else wider or _around(scene, finding.part, view)
+        after = view if fixed else wider or _around(scene, detection.part, view)
         closer = not widened and max(sides(after, scene.image)) < effort.closer * max(
             sides(view, scene.image)
         )
@@ -123,7 +125,7 @@ def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estim
         widened |= wider is not None and number > 1  # then it never closes in again, lest it go to and fro
         ready = number + 1 >= effort.looks and (estimate.confidence >= effort.sure or number >= _MOST_REPEATS)
         view, fine = after, (wider is None and not closer and ready) or number == _MOST_LOOKS - 1
-    return finding
+    return detection
 
 
 def _limits(scene: Scene) -> Box:
@@ -146,7 +148,7 @@ def _first_view(scene: Scene, effort: Effort) -> Box:
     reach = max(effort.reach, max(sides(limits, scene.image)) / 3)
     if scene.stroke is not None:
         near = _with_margin(scene, scene.stroke.bounds, 1, 2 * reach)
-        if scene.mask is not None and scene.mask[near].any():
+        if scene.mask is not None and any_of(cut(scene.mask, near)):
             both = hull([bounding_box(scene.mask), scene.stroke.bounds])
             near = overlap(near, _with_margin(scene, both, _SEED_MARGIN))
         return overlap(near, limits)
@@ -170,7 +172,7 @@ def _object(estimate: Estimate) -> Array:
     found = preview.means(_inside(estimate, _POSSIBLE)) > 0
     if _has_one_view(preview.scene):
         return found
-    return kept_parts(found, preview.means(preview.seeds == OBJECT) > 0, None, 0)
+    return kept_components(found, preview.means(preview.seeds == OBJECT) > 0, None, 0)
 
 
 def _error(estimate: Estimate, size: int) -> tuple[Array, bool]:
@@ -181,7 +183,7 @@ def _error(estimate: Estimate, size: int) -> tuple[Array, bool]:
     share = preview.means(changed & (preview.mask != (stroke.labels[0] == OBJECT)))
     drawn = preview.means(preview.marked(stroke)) > 0
     # Any two masks differ along their boundary. Such slivers must not carry the change round the object.
-    found = kept_parts((share > 0.5) | drawn, drawn, None, 0)
+    found = kept_components((share > 0.5) | drawn, drawn, None, 0)
     if float(share[found].sum()) * math.prod(preview.zooms) > _WHOLE * size:
         return found | (preview.means(changed) > 0.5), True
     return found, False

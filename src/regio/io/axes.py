@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array
-from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, ReadOptions, Stored
 
 _MOST_COLOURS = 4
 
@@ -69,28 +69,28 @@ def open_bare(
     array: Any,
     samples: Callable[[Key], Array],
     chunks: tuple[int, ...],
-    request: Request,
+    options: ReadOptions,
 ) -> Stored:
     """Return an array that names no axes, as `segment` would take it. `name` is that of its format."""
     shape, dtype = tuple(array.shape), array.dtype.newbyteorder("=")
     if not 2 <= len(shape) <= 5:
         raise InputError(f"{path.name!r} has the shape {shape}, not that of an image. Save a 2D or 3D array.")
-    axes, problem = (request.axes, None) if request.axes else _guessed(path, shape, dtype, request)
+    axes, problem = (options.axes, None) if options.axes else _guessed(path, shape, dtype, options)
     if len(axes) != len(shape):
         raise _miscounted(path, axes, shape)
     has_alpha = dtype == np.uint8 and axes[-1] == "C" and shape[-1] == 4
     if has_alpha:
         shape = (*shape[:-1], 3)
-    may_be_rgb = dtype == np.uint8 and (axes[-1] == "C" or request.axes is not None)
+    may_be_rgb = dtype == np.uint8 and (axes[-1] == "C" or options.axes is not None)
     rgb = may_be_rgb and "C" in axes and shape[axes.index("C")] == 3
-    is_doubtful = axes == "ZYX" and 1 < shape[0] <= _MOST_COLOURS and request.ndim is None
+    is_doubtful = axes == "ZYX" and 1 < shape[0] <= _MOST_COLOURS and options.ndim is None
     notes = (taken_for_slices(shape[0], "planes"),) if is_doubtful else ()
     header = Header(format=name, shape=shape, axes=axes, dtype=dtype, rgb=rgb, problem=problem, notes=notes)
     return Stored(header, _BarePixels(samples, has_alpha), chunks, has_alpha)
 
 
 def _guessed(
-    path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], request: Request
+    path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], options: ReadOptions
 ) -> tuple[str, str | None]:
     """Return the likeliest axes, and a message if they are too uncertain to use."""
     if len(shape) == 2:
@@ -98,13 +98,13 @@ def _guessed(
     is_short = shape[-1] <= _MOST_COLOURS
     if len(shape) == 5:
         return "TZYXC" if is_short or shape[-1] < shape[1] else "TCZYX", None
-    plane = "TYX" if request.wants_frames else "ZYX"
-    if len(shape) == 3 and request.ndim == 3:
+    plane = "TYX" if options.wants_frames else "ZYX"
+    if len(shape) == 3 and options.ndim == 3:
         return "ZYX", None
-    without = "TZYX" if len(shape) == 4 else plane if request.has_frames else "ZYX"
+    without = "TZYX" if len(shape) == 4 else plane if options.has_frames else "ZYX"
     last, first = (f"{plane}C", f"C{plane}") if len(shape) == 4 else ("YXC", "CYX")
     doubt = f"{path.name!r} does not say which of its axes {shape} holds channels, if any."
-    if request.has_channels:
+    if options.has_channels:
         if is_short or shape[-1] == min(shape):
             return last, None
         if shape[0] <= _MOST_COLOURS:
@@ -112,9 +112,9 @@ def _guessed(
         return without, f"{doubt} Pass --axes, such as {first} or {last}."
     if len(shape) == 4:
         return last if is_short else without, None
-    if request.ndim == 2 and not request.has_frames and 1 not in shape:
+    if options.ndim == 2 and not options.has_frames and 1 not in shape:
         return last if shape[-1] <= shape[0] else first, None
-    if dtype == np.uint8 and shape[-1] in (3, 4) and request.ndim is None:
+    if dtype == np.uint8 and shape[-1] in (3, 4) and options.ndim is None:
         return last, None
     if is_short and 1 not in shape:
         return (

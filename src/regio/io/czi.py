@@ -11,7 +11,7 @@ import numpy as np
 from pylibCZIrw import czi
 
 from ..image import Array
-from .header import Request, Stored, unsupported
+from .header import ReadOptions, Stored, unsupported
 from .vendors import Stack, open_stacks, other_axes, series_name
 
 _TYPES = {
@@ -24,7 +24,7 @@ _TYPES = {
 }
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a CZI file."""
     with czi.open_czi(str(path)) as file:
         bounds, kinds = file.total_bounding_box_no_pyramid, set(file.pixel_types.values())
@@ -46,7 +46,7 @@ def open_image(path: Path, request: Request) -> Stored:
         for scene, area in scenes.items()
         for fixed in other_axes(sizes)
     ]
-    return open_stacks(path, "CZI", stacks, request.series)
+    return open_stacks(path, "CZI", stacks, options.series)
 
 
 def _microns(metadata: Any) -> dict[str, float]:

@@ -18,19 +18,11 @@ from ..errors import InputError
 from ..image import Array
 from .axes import taken_for_slices
 from .colour import inverted
-from .dicom_series import (
-    Plane,
-    Series,
-    by_position,
-    find_series,
-    is_tiled,
-    read_dataset,
-    stack_affine,
-    unevenness,
-)
+from .dicom_plane import Plane
+from .dicom_series import Series, by_position, find_series, is_tiled, read_dataset, stack_affine, unevenness
 from .dicom_slide import open_slide
 from .formats import explained
-from .header import Block, Header, Key, Request, Stored, choose_series, damaged
+from .header import Block, Header, Key, ReadOptions, Stored, choose_series, damaged
 from .jpeg import check_complete
 from .space import spacing_of
 
@@ -169,25 +161,25 @@ def _value_type(series: Series) -> np.dtype[Any]:
     return np.promote_types(stored, np.float32)
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the headers of a DICOM file, or of those in and below a folder."""
     found = find_series(path)
     if not found:
         raise InputError(f"{path.name!r} is DICOM but holds no image. Give the folder of an image series.")
-    series = found[choose_series(request.series, [s.names for s in found])]
+    series = found[choose_series(options.series, [s.names for s in found])]
     data = series.dataset
     _check_compression(path, data.file_meta.TransferSyntaxUID)
     summaries = tuple(s.summary for s in found) if len(found) > 1 else ()
     if is_tiled(data):
         return open_slide(series, _stored_type(data), summaries)
-    frames, fault = _arrange(series, request)
+    frames, fault = _arrange(series, options)
     stack, first = frames[0], frames[0][0]
     is_volume = len(stack) > 1
 
     problem, affine = None, None
     notes: tuple[str, ...] = ()
     spacing: tuple[float, ...] | None = None
-    if fault is not None and request.ndim == 3 and len(frames) == 1:
+    if fault is not None and options.ndim == 3 and len(frames) == 1:
         notes = ("The slices are unevenly spaced; stacked evenly, they have no place in the scanner.",)
     elif fault is not None:
         problem = (
@@ -203,7 +195,7 @@ def open_image(path: Path, request: Request) -> Stored:
         spacing = (first.thickness, *first.pixel_spacing)
     if is_volume and first.position is None and first.shape != (data.Rows, data.Columns):
         notes += ("The mosaic does not say which way its slices run, so they have no place in the scanner.",)
-    elif is_volume and first.position is None and request.ndim is None and "SliceVector" not in data:
+    elif is_volume and first.position is None and options.ndim is None and "SliceVector" not in data:
         notes += (taken_for_slices(len(stack), "images"),)
     if first.pixel_spacing is None and data.get("SequenceOfUltrasoundRegions"):
         notes += ("The regions of the ultrasound image have no one pixel size. Pass --spacing.",)
@@ -236,11 +228,11 @@ def _check_compression(path: Path, syntax: uid.UID) -> None:
         ) from error
 
 
-def _arrange(series: Series, request: Request) -> tuple[list[list[Plane]], str | None]:
+def _arrange(series: Series, options: ReadOptions) -> tuple[list[list[Plane]], str | None]:
     """Return the slices of each time point, and what is wrong with their positions."""
     planes = sorted(series.planes, key=lambda plane: plane.order)
     if planes[0].position is None:
-        return _arrange_unplaced(planes, series.dataset, request)
+        return _arrange_unplaced(planes, series.dataset, options)
     places = by_position(planes)
     counts = {len(place) for place in places}
     frames = [list(stack) for stack in zip(*places, strict=False)]
@@ -250,7 +242,7 @@ def _arrange(series: Series, request: Request) -> tuple[list[list[Plane]], str |
 
 
 def _arrange_unplaced(
-    planes: list[Plane], data: Any, request: Request
+    planes: list[Plane], data: Any, options: ReadOptions
 ) -> tuple[list[list[Plane]], str | None]:
     """Planes that differ in nothing else are slices if the file counts slices, or gives them a thickness."""
     moments = [list(stack) for _, stack in groupby(planes, key=lambda plane: plane.moment)]
@@ -261,10 +253,10 @@ def _arrange_unplaced(
         )
         return [stack[: min(counts)] for stack in moments], fault
     are_stacks = len(counts) == 1 and len(moments[0]) > 1
-    if request.ndim == 3:
+    if options.ndim == 3:
         return moments if are_stacks else [planes], None
     # With one stack only, a frame that is asked for must be one of its planes.
-    are_frames = request.ndim == 2 or (request.has_frames and len(moments) == 1)
+    are_frames = options.ndim == 2 or (options.has_frames and len(moments) == 1)
     if are_stacks and planes[0].thickness is not None and not are_frames:
         return moments, None
     return [[plane] for plane in planes], None

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..image import Array
+from .dicom_plane import Plane
 from .header import unsupported
-
-if TYPE_CHECKING:
-    from .dicom_series import Plane
 
 _UIH_COUNT, _UIH_SLICES = 0x00651050, 0x00651051
 _REMEDY = "Convert the series with dcm2niix, or export it as single slices"

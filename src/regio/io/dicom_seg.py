@@ -11,9 +11,10 @@ from pydicom import uid
 from .. import __version__
 from ..errors import InputError
 from ..image import Array, Geometry
-from ..legend import Legend
+from ..result import Legend
 from .dicom import decode
-from .dicom_series import Plane, frame_group, is_tiled, planes_of, read_dataset, stack_affine
+from .dicom_plane import Plane
+from .dicom_series import frame_group, is_tiled, planes_of, read_dataset, stack_affine
 from .formats import explained
 from .matching import POSITION_TOLERANCE
 from .space import in_units, reordered, spacing_of

@@ -17,6 +17,7 @@ from pydicom.tag import Tag
 
 from ..image import Array
 from .dicom_mosaic import slices_in
+from .dicom_plane import Plane
 from .formats import explained, module_for
 from .header import DEFLATE_RATIO, check_length, damaged
 from .space import SWAP_LPS_RAS, affine_of
@@ -31,38 +32,6 @@ _COUNTERS = (
 )
 _FRAME_CLOCKS = (Tag("FrameTime"), Tag("FrameTimeVector"))
 _CENTIMETRES, _TISSUE_PLANE = 3, 1  # in the regions of an ultrasound image
-
-
-@dataclass(frozen=True, eq=False)
-class Plane:
-    """One frame of one file. Vectors are in LPS millimetres.
-
-    Attributes:
-        path: The file.
-        index: The frame within it.
-        position: The centre of its first pixel, or None.
-        orientation: The directions along a row and down a column, as two rows; or None.
-        pixel_spacing: The distances between rows and between columns, or None.
-        thickness: The distance to the next slice as the file states it, or None.
-        slope: With `intercept`, maps stored values to physical ones.
-        order: Sorts planes that have the same position.
-        moment: The same for planes with no position that may be slices of one volume.
-        shape: Its rows and columns.
-        corner: Where it begins in the frame, which may hold several planes.
-    """
-
-    path: Path
-    index: int
-    position: Array | None
-    orientation: Array | None
-    pixel_spacing: tuple[float, float] | None
-    thickness: float | None
-    slope: float
-    intercept: float
-    order: tuple[float, ...]
-    moment: tuple[float, ...]
-    shape: tuple[int, int]
-    corner: tuple[int, int] = (0, 0)
 
 
 @dataclass(eq=False)

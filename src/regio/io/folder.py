@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from .axes import taken_for_slices
 from .formats import explained, module_for, open_stored
-from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, ReadOptions, Stored, choose_series
 from .suffixes import MASK_SUFFIXES
 
 _SLICE_SUFFIXES = [own for own, mask in MASK_SUFFIXES.items() if mask in (".png", ".tif", ".npy")]
@@ -50,7 +50,7 @@ class _Pixels:
         return values, valid
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the headers of a folder's slices, or of the DICOM files in and below it."""
     files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
     pictures = [file for file in files if file.suffix.lower() in _SLICE_SUFFIXES]
@@ -60,17 +60,17 @@ def open_image(path: Path, request: Request) -> Stored:
             raise InputError(f"The folder {path.name!r} holds no slices or DICOM files. Name an image file.")
         from . import dicom
 
-        return dicom.open_image(path, request)
+        return dicom.open_image(path, options)
 
     stacks, ignored = _stacks(pictures)
     if len(stacks[0]) == 1 or stacks[0][0].stem.lower().endswith(".ome"):
-        first = open_stored(stacks[0][0], request)
+        first = open_stored(stacks[0][0], options)
         if len(first.companions) + 1 >= len(pictures):  # It is alone, or names the other files itself.
             return first
     names = [f"{stack[0].name!r} to {stack[-1].name!r}" for stack in stacks]
-    stack = stacks[choose_series(request.series, [[stack[0].name] for stack in stacks])]
+    stack = stacks[choose_series(options.series, [[stack[0].name] for stack in stacks])]
     slices = [
-        open_stored(file, Request(ndim=2, role=request.role, indices=request.indices)) for file in stack
+        open_stored(file, ReadOptions(ndim=2, role=options.role, indices=options.indices)) for file in stack
     ]
     first_header = slices[0].header
     for file, stored in zip(stack, slices, strict=True):
@@ -78,10 +78,10 @@ def open_image(path: Path, request: Request) -> Stored:
     widest = max((stored.header for stored in slices), key=lambda header: header.channels)
     notes = [f"{file.name!r} is not numbered like the slices and is left out." for file in ignored]
     counted = _counted_thing(stack)
-    are_frames = request.wants_frames or (request.ndim is None and counted in _FRAME_WORDS)
+    are_frames = options.wants_frames or (options.ndim is None and counted in _FRAME_WORDS)
     if not are_frames and first_header.spacing is not None:
         notes.append(NO_SLICE_DISTANCE)
-    if not are_frames and request.ndim is None and counted not in _SLICE_WORDS:
+    if not are_frames and options.ndim is None and counted not in _SLICE_WORDS:
         notes.append(taken_for_slices(len(stack), "files"))
     header = Header(
         format=f"folder of {first_header.format}",

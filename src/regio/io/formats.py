@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import InputError
-from .header import Request, Stored, damaged, one_line, unsupported
+from .header import ReadOptions, Stored, damaged, one_line, unsupported
 from .limits import TooLargeError
 
 _SIGNATURES = [
@@ -88,7 +88,7 @@ def module_for(path: Path) -> str | None:
     return next((m for m, ends in _SUFFIXES.items() if start and path.name.lower().endswith(ends)), None)
 
 
-def open_stored(path: Path, request: Request) -> Stored:
+def open_stored(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a file or folder."""
     with explained(path):
         if path.is_dir():
@@ -106,7 +106,7 @@ def open_stored(path: Path, request: Request) -> Stored:
             raise InputError(
                 f"Reading {path.name!r} needs {EXTRAS[module]}. Run: pip install 'regio[{module}]'"
             )
-        return import_module(f".{module}", __package__).open_image(path, request)
+        return import_module(f".{module}", __package__).open_image(path, options)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import h5py
 from ..errors import InputError
 from ..image import Array
 from .axes import are_image_axes, open_bare
-from .header import Block, Header, Key, Request, Stored, choose_series
+from .header import Block, Header, Key, ReadOptions, Stored, choose_series
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _Pixels:
             return file[self.name][key]
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of an HDF5 file."""
     with h5py.File(path) as file:
         nodes: list[Any] = []
@@ -38,13 +38,13 @@ def open_image(path: Path, request: Request) -> Stored:
         ]
         if not images:
             raise InputError(f"{path.name!r} is an HDF5 file with no image in it. Save a 2D or 3D dataset.")
-        image = images[choose_series(request.series, [[node.name, node.name[1:]] for node in images])]
+        image = images[choose_series(options.series, [[node.name, node.name[1:]] for node in images])]
         pixels, chunks = _Pixels(path, image.name), image.chunks or (1,) * image.ndim
         if are_image_axes(axes := _named_axes(image), image.ndim):
             header = Header(format="HDF5", shape=image.shape, axes=axes, dtype=image.dtype.newbyteorder("="))
             stored = Stored(header, pixels, chunks)
         else:
-            stored = open_bare(path, "HDF5", image, pixels.samples, chunks, request)
+            stored = open_bare(path, "HDF5", image, pixels.samples, chunks, options)
         header = stored.header
         # The convention of Fiji's HDF5 plugin, in the order Z, Y, X.
         sides = dict(zip("XYZ", map(float, image.attrs.get("element_size_um", [])[::-1]), strict=False))

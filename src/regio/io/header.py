@@ -107,7 +107,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What a reader must know before it can state a header.
 
     Attributes:

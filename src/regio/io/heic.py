@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
-from .header import Block, Header, Key, Request, Stored, crop
+from .header import Block, Header, Key, ReadOptions, Stored, crop
 
 
 def _opened(path: Path) -> Any:
@@ -27,7 +27,7 @@ class _Pixels:
         return crop((samples[..., : self.channels], valid), "YXC", key)
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a HEIF file."""
     picture = _opened(path)
     channels = 3 if picture.mode.startswith("RGB") else 1

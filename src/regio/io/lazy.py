@@ -15,7 +15,7 @@ from dask.array.core import normalize_chunks
 from ..image import Array
 from .fingerprints import stamp
 from .header import Block
-from .reading import Selection
+from .stored_frame import StoredFrame
 
 CHUNK_BYTES = 8 * 2**20
 _OPENED: WeakValueDictionary[str, _OnDisk] = WeakValueDictionary()
@@ -25,7 +25,7 @@ _OPENED: WeakValueDictionary[str, _OnDisk] = WeakValueDictionary()
 class _OnDisk:
     """As much of an array as Dask needs: the values of a selection, or else their validity."""
 
-    selection: Selection
+    selection: StoredFrame
     axes: str
     dtype: np.dtype[Any]
     is_validity: bool = False
@@ -73,7 +73,7 @@ def file_identity(array: Array) -> Any:
         return None
     selection = opened.selection
     files = [stamp(path) for path in (selection.path, *selection.stored.companions)]
-    return [files, selection.request, selection.fixed, opened.axes, opened.is_validity, array.chunks]
+    return [files, selection.options, selection.fixed, opened.axes, opened.is_validity, array.chunks]
 
 
 def fill_pyramid(array: Array, stores: list[Any], steps: list[tuple[int, ...]]) -> None:
@@ -89,7 +89,7 @@ def fill_pyramid(array: Array, stores: list[Any], steps: list[tuple[int, ...]]) 
         da.store(finer[tuple(slice(None, None, ratio) for ratio in ratios)], store, lock=False)
 
 
-def dask_arrays(selection: Selection) -> Block:
+def dask_arrays(selection: StoredFrame) -> Block:
     """Return the values and their validity, in chunks made of the file's own."""
     stored, header = selection.stored, selection.stored.header
     if stored.chunks is None:

@@ -10,17 +10,17 @@ from typing import Any
 import liffile
 
 from ..image import Array
-from .header import Request, Stored
+from .header import ReadOptions, Stored
 from .vendors import Stack, open_stacks, other_axes, series_name
 
 _CHANNELS = ("C", "\u03bb", "\u039b")  # detectors, or the steps of a sweep of emission or of excitation
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a LIF file."""
     with liffile.LifFile(path) as file:
         stacks = [stack for index, image in enumerate(file.images) for stack in _stacks(path, index, image)]
-    return open_stacks(path, "LIF", stacks, request.series)
+    return open_stacks(path, "LIF", stacks, options.series)
 
 
 def _stacks(path: Path, index: int, image: Any) -> list[Stack]:

@@ -8,9 +8,9 @@ from itertools import permutations, product
 
 import numpy as np
 
+from ..core.units import MILLIMETRES, unit_named
 from ..errors import InputError
 from ..image import Array, Geometry
-from ..units import MILLIMETRES, unit_named
 from .slicer import FORMAT as SLICER_FORMAT
 from .space import in_units
 

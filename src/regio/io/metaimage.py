@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import SimpleITK
 
-from .header import Block, Header, Key, Request, Stored, check_length, unsupported
+from .header import Block, Header, Key, ReadOptions, Stored, check_length, unsupported
 from .space import SWAP_LPS_RAS, affine_of
 
 _LONGEST_HEADER = 2**16
@@ -31,7 +31,7 @@ class _Pixels:
         return SimpleITK.GetArrayFromImage(_reader(self.path).Execute())[key], None
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a MetaImage."""
     (reader := _reader(path)).ReadImageInformation()
     ndim, channels = reader.GetDimension(), reader.GetNumberOfComponents()

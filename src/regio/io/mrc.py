@@ -10,7 +10,7 @@ import mrcfile
 import numpy as np
 
 from .axes import taken_for_slices
-from .header import Block, Header, Key, Request, Stored, check_length, damaged
+from .header import Block, Header, Key, ReadOptions, Stored, check_length, damaged
 from .space import calibration
 
 _HEADER_BYTES = 1024
@@ -30,14 +30,14 @@ class _Pixels:
             return np.array(file.data[key]), None
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of an MRC file."""
     check_length(path, _HEADER_BYTES)
     with _mapped(path) as file:
         if file.data is None:
             raise damaged(path, "its header does not describe its data")
         fields, shape, dtype = file.header, file.data.shape, file.data.dtype.newbyteorder("=")
-        is_stack, is_movie = file.is_image_stack(), path.suffix.lower() == ".mrcs" or request.wants_frames
+        is_stack, is_movie = file.is_image_stack(), path.suffix.lower() == ".mrcs" or options.wants_frames
         order = [int(axis) for axis in (fields.maps, fields.mapr, fields.mapc)]
         cell = zip("XYZ", fields.cella.item(), (fields.mx, fields.my, fields.mz), strict=True)
         sides = {axis: length / max(int(count), 1) for axis, length, count in cell}
@@ -46,7 +46,7 @@ def open_image(path: Path, request: Request) -> Stored:
     notes: tuple[str, ...] = ()
     if is_stack and is_movie:
         axes = "TYX"
-    elif is_stack and request.ndim is None:  # IMOD marks its tomograms as stacks too.
+    elif is_stack and options.ndim is None:  # IMOD marks its tomograms as stacks too.
         notes = (taken_for_slices(shape[0], "images"),)
     spatial = axes.replace("T", "")
     spacing, units = calibration([sides[axis] for axis in spatial], ["angstrom"] * len(spatial))

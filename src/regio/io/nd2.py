@@ -10,11 +10,11 @@ import nd2
 import numpy as np
 
 from ..image import Array
-from .header import Request, Stored
+from .header import ReadOptions, Stored
 from .vendors import Stack, open_stacks, other_axes, series_name
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of an ND2 file."""
     with nd2.ND2File(path) as file:
         sizes, dtype = dict(file.sizes), file.dtype
@@ -26,7 +26,7 @@ def open_image(path: Path, request: Request) -> Stored:
         Stack(series_name("", fixed), own, dtype, microns, partial(_planes, path, fixed))
         for fixed in other_axes(sizes)
     ]
-    return open_stacks(path, "ND2", stacks, request.series)
+    return open_stacks(path, "ND2", stacks, options.series)
 
 
 def _planes(path: Path, fixed: Mapping[str, int], indices: Sequence[tuple[int, ...]]) -> list[Array]:

@@ -11,15 +11,15 @@ import nibabel as nib
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from ..core.units import MILLIMETRES
 from ..errors import InputError
 from ..image import Array, Geometry
-from ..units import MILLIMETRES
 from .header import (
     DEFLATE_RATIO,
     Block,
     Header,
     Key,
-    Request,
+    ReadOptions,
     Source,
     Stored,
     check_length,
@@ -58,7 +58,7 @@ def _load(path: Path) -> Any:
     return nib.load(path, mmap=False)
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a NIfTI file."""
     try:
         image = _load(path)

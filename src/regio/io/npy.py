@@ -9,7 +9,7 @@ import numpy as np
 
 from ..image import Array, Geometry
 from .axes import open_bare
-from .header import Key, Request, Stored
+from .header import Key, ReadOptions, Stored
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class _Samples:
         return np.array(np.load(self.path, mmap_mode="r")[key])
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of an npy file."""
     mapped = np.load(path, mmap_mode="r")
-    return open_bare(path, "npy", mapped, _Samples(path), (1,) * mapped.ndim, request)
+    return open_bare(path, "npy", mapped, _Samples(path), (1,) * mapped.ndim, options)
 
 
 def write_image(path: Path, array: Array, geometry: Geometry, kind: str, frames: bool = False) -> None:

@@ -11,11 +11,11 @@ import nrrd
 import numpy as np
 from nrrd.reader import _determine_datatype  # The format has forty spellings of its types.
 
+from ..core.units import unit_named
 from ..errors import InputError
 from ..image import Array, Geometry
-from ..legend import Legend
-from ..units import unit_named
-from .header import DEFLATE_RATIO, Block, Header, Key, Request, Stored, check_length, crop, damaged
+from ..result import Legend
+from .header import DEFLATE_RATIO, Block, Header, Key, ReadOptions, Stored, check_length, crop, damaged
 from .slicer import is_segmentation, segment_fields, with_segments_joined
 from .space import SWAP_LPS_RAS, affine_of, arranged, as_viewers_place, calibration, spacing_of
 
@@ -39,7 +39,7 @@ class _Pixels:
         return crop((values, valid), self.axes, key)
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a NRRD file."""
     fields: dict[str, Any] = dict(nrrd.read_header(str(path)))
     if missing := [name for name in ("type", "sizes", "encoding") if name not in fields]:
@@ -78,7 +78,7 @@ def open_image(path: Path, request: Request) -> Stored:
             (*companions, path)[0], math.prod(map(int, fields["sizes"])) * header.dtype.itemsize, ratio
         )
     stored = Stored(header, _Pixels(path, axes, has_alpha), companions=companions)
-    return with_segments_joined(stored, fields, request) if is_segmentation(path, fields) else stored
+    return with_segments_joined(stored, fields, options) if is_segmentation(path, fields) else stored
 
 
 def _named_axes(path: Path, kinds: list[str], fields: dict[str, Any]) -> str:

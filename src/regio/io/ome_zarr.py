@@ -15,11 +15,11 @@ import numpy as np
 import zarr
 from numpy.typing import DTypeLike
 
+from ..core.units import LONG_NAMES, MILLIMETRES, unit_named
 from ..errors import InputError
 from ..image import Array, Geometry
-from ..units import LONG_NAMES, MILLIMETRES, unit_named
 from .axes import are_image_axes, open_bare
-from .header import NO_SLICE_DISTANCE, Block, Header, Key, Request, Stored, choose_series
+from .header import NO_SLICE_DISTANCE, Block, Header, Key, ReadOptions, Stored, choose_series
 from .space import arranged, calibration, reordered, spacing_of
 
 _COARSEST_SIDE = 256
@@ -39,7 +39,7 @@ class _Pixels:
         return zarr.open_array(self.path, mode="r")[key]
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the metadata of a Zarr array or group; of a pyramid, the finest level."""
     root = zarr.open(path, mode="r")
     if _own_attributes(root).get("unfinished"):
@@ -47,7 +47,7 @@ def open_image(path: Path, request: Request) -> Stored:
     images = sorted(_images_in(root), key=lambda node: (len(node.path), node.path))
     if not images:
         raise InputError(f"{path.name!r} is a Zarr group with no image in it. Give the path of an array.")
-    node = images[choose_series(request.series, [[image.path] for image in images])]
+    node = images[choose_series(options.series, [[image.path] for image in images])]
     array = _finest(node)
     pixels = _Pixels(path / array.path)
     if node is not array:
@@ -56,7 +56,7 @@ def open_image(path: Path, request: Request) -> Stored:
         header = Header(format="Zarr", shape=array.shape, axes=axes, dtype=array.dtype.newbyteorder("="))
         stored = Stored(header, pixels, array.chunks)
     else:
-        stored = open_bare(path, "Zarr", array, pixels.samples, array.chunks, request)
+        stored = open_bare(path, "Zarr", array, pixels.samples, array.chunks, options)
     if len(images) > 1:
         lines = (f"{image.path!r}, {' x '.join(map(str, _finest(image).shape))}" for image in images)
         stored = replace(stored, header=replace(stored.header, series=tuple(lines)))
@@ -149,7 +149,7 @@ def _placement(axes: str, sides: Array, scale: Array, shift: Array, own: Any) ->
 
 
 @dataclass(frozen=True)
-class Level:
+class ZarrLevel:
     """One level of a pyramid, in ZYX order. It holds ``full[level.sampling]``, so labels never mix.
 
     Attributes:
@@ -175,15 +175,15 @@ def _sides(geometry: Geometry) -> Array:
     )
 
 
-def plan_pyramid(geometry: Geometry) -> list[Level]:
+def plan_pyramid(geometry: Geometry) -> list[ZarrLevel]:
     """Return the levels, finest first. Each halves the finest axes, so voxels tend toward cubes."""
     geometry = reordered(geometry, "ZYX")
     sides = _sides(geometry)
     steps = np.ones(len(sides), int)
-    levels: list[Level] = []
+    levels: list[ZarrLevel] = []
     while True:
         shape = tuple(math.ceil(n / step) for n, step in zip(geometry.shape, steps, strict=True))
-        levels.append(Level(str(len(levels)), tuple(steps.tolist()), shape))
+        levels.append(ZarrLevel(str(len(levels)), tuple(steps.tolist()), shape))
         if max(shape) <= _COARSEST_SIDE or len(levels) == _MAX_LEVELS:
             return levels
         sizes = np.where(np.array(shape) > 1, sides * steps, np.inf)

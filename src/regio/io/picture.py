@@ -12,7 +12,7 @@ from PIL import Image as Pillow
 from ..errors import InputError
 from ..image import Array, Geometry
 from .colour import is_grey, is_label_palette, is_sideways, upright
-from .header import DEFLATE_RATIO, Block, Header, Key, Request, Stored, check_length, crop
+from .header import DEFLATE_RATIO, Block, Header, Key, ReadOptions, Stored, check_length, crop
 from .jpeg import check_complete
 from .space import arranged
 
@@ -56,7 +56,7 @@ class _Pixels:
         return upright(np.atleast_3d(samples), self.orientation)
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a picture."""
     with path.open("rb") as file:
         start = file.read(32)
@@ -77,7 +77,7 @@ def open_image(path: Path, request: Request) -> Stored:
             layout, table = picture.palette.getdata()
             colours = np.frombuffer(bytes(table), np.uint8).reshape(-1, len(layout))[:, :3]
             colours = colours[:, ::-1] if layout.startswith("BGR") else colours
-            keep_indices = request.indices or (request.role is not None and is_label_palette(colours))
+            keep_indices = options.indices or (options.role is not None and is_label_palette(colours))
             grey = keep_indices or is_grey(colours)
     if keep_indices:
         mode, masked = "P", False

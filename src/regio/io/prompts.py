@@ -14,9 +14,9 @@ from ..errors import InputError
 from ..image import Array, Geometry, Image, geometry_of
 from .colour import is_grey
 from .formats import explained, module_for
-from .header import PathLike, Request
+from .header import PathLike, ReadOptions
 from .matching import match_grid
-from .reading import select
+from .reading import lazy_image, select
 
 _LOSSY = ("JPEG", "WebP")
 
@@ -48,7 +48,7 @@ def read_mask(path: PathLike, geometry: Geometry | Image, *, lazy: bool = False)
         InputError: If the file cannot be read, lies on another grid, or holds labels with no zero among them.
     """
     path = Path(path)
-    laid = _read_on_grid(path, geometry_of(geometry), Request(role="mask"), lazy)
+    laid = _read_on_grid(path, geometry_of(geometry), ReadOptions(role="mask"), lazy)
     mask = _as_mask(laid)
     if laid.valid is None and mask.all() and (laid.values != laid.values[(0,) * mask.ndim]).any():
         raise InputError(
@@ -64,7 +64,7 @@ def read_membership(path: PathLike, geometry: Geometry | Image, *, lazy: bool = 
     Floats within that range are kept, and integers that reach the top of their type are scaled to it.
     Anything else is read as a mask. Arguments are those of `read_mask`.
     """
-    laid = _read_on_grid(Path(path), geometry_of(geometry), Request(role="mask"), lazy)
+    laid = _read_on_grid(Path(path), geometry_of(geometry), ReadOptions(role="mask"), lazy)
     if laid.is_plain:
         grey = _numbers(laid)
         low, high = _computed(grey.min(), grey.max())
@@ -78,7 +78,7 @@ def read_membership(path: PathLike, geometry: Geometry | Image, *, lazy: bool = 
 def read_field(path: PathLike, geometry: Geometry | Image, *, lazy: bool = False) -> Array:
     """Read a number for each voxel, such as edge weights. Arguments are those of `read_mask`."""
     path = Path(path)
-    values = _read_on_grid(path, geometry_of(geometry), Request(role="field"), lazy).values
+    values = _read_on_grid(path, geometry_of(geometry), ReadOptions(role="field"), lazy).values
     if values.shape[-1] > 1:
         raise InputError(f"{path.name!r} has colours, not one number a voxel. Save it as grey.")
     return values[..., 0]
@@ -92,8 +92,8 @@ def read_labels(path: PathLike, geometry: Geometry | Image, *, frame: int | None
         geometry: Likewise.
         frame: A time point. Labels that have no time axis hold for all.
     """
-    path, request = Path(path), Request(role="labels", indices=True, has_frames=frame is not None)
-    return _as_labels(path, _read_on_grid(path, geometry_of(geometry), request, False, frame))
+    path, options = Path(path), ReadOptions(role="labels", indices=True, has_frames=frame is not None)
+    return _as_labels(path, _read_on_grid(path, geometry_of(geometry), options, False, frame))
 
 
 def read_regions(path: PathLike, image: Image | Geometry, *, lazy: bool = False) -> dict[str, Any]:
@@ -105,11 +105,11 @@ def read_regions(path: PathLike, image: Image | Geometry, *, lazy: bool = False)
         The arguments ``seeds``, ``names`` and ``colours`` of `regio.partition`.
     """
     path = Path(path)
-    laid = _read_on_grid(path, geometry_of(image), Request(role="regions", indices=True), lazy)
+    laid = _read_on_grid(path, geometry_of(image), ReadOptions(role="regions", indices=True), lazy)
     if laid.lossy:
         raise InputError(f"{path.name!r} is compressed with loss, which mixes its colours. Save it as PNG.")
     if laid.palette is not None and laid.palette[0].any():  # A paint program's, in which 0 is any colour.
-        laid = _read_on_grid(path, geometry_of(image), Request(role="regions"), False)
+        laid = _read_on_grid(path, geometry_of(image), ReadOptions(role="regions"), False)
     if laid.values.shape[-1] > 1:
         from .strokes import regions_from_painting
 
@@ -150,12 +150,12 @@ def read_seeds(path: PathLike, image: Image | Geometry, *, lazy: bool = False) -
     Raises:
         InputError: If the file cannot be read, lies on another grid, or its colours are ambiguous.
     """
-    path, geometry, request = Path(path), geometry_of(image), Request(role="seeds")
-    laid = _read_on_grid(path, geometry, request, lazy)
+    path, geometry, options = Path(path), geometry_of(image), ReadOptions(role="seeds")
+    laid = _read_on_grid(path, geometry, options, lazy)
     if laid.palette is None or laid.palette[0].any():
         return _as_seeds(path.name, laid, image)
     # A palette that starts with black may be a paint program's, or only display the labels.
-    indices = _read_on_grid(path, geometry, replace(request, indices=True), False).values[..., 0]
+    indices = _read_on_grid(path, geometry, replace(options, indices=True), False).values[..., 0]
     if indices.max() > 2 or laid.palette[: indices.max() + 1].max() <= 2:
         return _as_seeds(path.name, laid, image)
     from .strokes import roles
@@ -215,7 +215,7 @@ def _computed(*scalars: Any) -> list[float]:
 
 
 def _read_on_grid(
-    path: Path, geometry: Geometry, request: Request, lazy: bool, frame: int | None = None
+    path: Path, geometry: Geometry, options: ReadOptions, lazy: bool, frame: int | None = None
 ) -> _Laid:
     path = path.absolute()
     with explained(path):
@@ -224,13 +224,13 @@ def _read_on_grid(
 
             if (segments := read_segments(path, geometry)) is not None:
                 return _Laid(segments[..., None])
-    request = replace(request, ndim=len(geometry.shape))
-    if frame and select(path, request, 0).stored.header.frames == 1:
+    options = replace(options, ndim=len(geometry.shape))
+    if frame and select(path, options, 0).stored.header.frames == 1:
         frame = 0
-    selection = select(path, request, frame)
+    selection = select(path, options, frame)
     stored = selection.stored
     in_part = lazy and stored.chunks is not None and not stored.masked and "C" not in selection.axes
-    found = selection.lazy_image() if in_part else selection.image(*selection.load())
+    found = lazy_image(selection) if in_part else selection.image(*selection.load())
     if found.channel_axis is None:
         values = found.array[..., None]
     elif is_grey(values := np.moveaxis(found.array, found.channel_axis, -1)):
@@ -239,7 +239,7 @@ def _read_on_grid(
         raise InputError(
             f"{path.name!r} has {values.shape[-1]} channels. Save the one that marks the region."
         )
-    lay = match_grid(path.name, found.geometry, geometry, may_be_cropped=request.role != "field")
+    lay = match_grid(path.name, found.geometry, geometry, may_be_cropped=options.role != "field")
     valid = None if found.valid is None else lay(found.valid)
     return _Laid(lay(values), valid, found.source.format in _LOSSY, stored.palette)
 

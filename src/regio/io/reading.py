@@ -4,29 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..core.units import MILLIMETRES, unit_named
 from ..errors import InputError
-from ..image import Array, Image
-from ..units import MILLIMETRES, unit_named
+from ..image import Image
 from .axes import checked_axes, renamed, shown_axes
-from .formats import explained, open_stored
+from .formats import open_stored
 from .header import (
     NO_SLICE_DISTANCE,
-    Block,
     Header,
-    Key,
     PathLike,
-    Request,
+    ReadOptions,
     SeveralFramesError,
-    Source,
     Stored,
 )
-from .limits import check_fits, working_bytes
 from .space import spacing_of
+from .stored_frame import StoredFrame
 
 
 def describe(
@@ -88,10 +85,10 @@ def read(
         InputError: If the file is missing, damaged or ambiguous.
         TooLargeError: If segmenting it would not fit in memory. Nothing has been allocated.
     """
-    request = _request(series, axes, frame, channel, spacing)
-    selection = select(Path(path).absolute(), request, frame, channel, spacing, units)
+    options = _request(series, axes, frame, channel, spacing)
+    selection = select(Path(path).absolute(), options, frame, channel, spacing, units)
     if lazy:
-        return selection.lazy_image()
+        return lazy_image(selection)
     image = selection.image(*selection.load(to_segment=True))
     # Float channels far above 1 have no known white, whatever the file calls them.
     is_unscaled = image.rgb and image.array.dtype.kind == "f" and (image.array > 2).any()
@@ -104,123 +101,53 @@ def _request(
     frame: int | None,
     channel: int | None,
     spacing: Sequence[float] | None,
-) -> Request:
+) -> ReadOptions:
     if axes is None:
-        return Request(
+        return ReadOptions(
             series, None if spacing is None else len(spacing), channel is not None, frame is not None
         )
     axes = checked_axes(axes)
-    return Request(series, 2 + ("Z" in axes), "C" in axes, "T" in axes, axes)
+    return ReadOptions(series, 2 + ("Z" in axes), "C" in axes, "T" in axes, axes)
 
 
-def _open(path: Path, request: Request) -> Stored:
-    stored = open_stored(path, request)
-    return stored if request.axes is None else renamed(path, stored, request.axes)
+def _open(path: Path, options: ReadOptions) -> Stored:
+    stored = open_stored(path, options)
+    return stored if options.axes is None else renamed(path, stored, options.axes)
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """One frame of a stored image, and perhaps one channel.
-
-    Attributes:
-        path: The file or folder.
-        request: How it was opened.
-        stored: All that it holds.
-        fixed: The index along each axis that is dropped.
-    """
-
-    path: Path
-    request: Request
-    stored: Stored
-    fixed: dict[str, int]
-
-    @property
-    def axes(self) -> str:
-        """The axes that remain."""
-        return "".join(axis for axis in self.stored.header.axes if axis not in self.fixed)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Their lengths."""
-        return tuple(self.stored.header.length(axis) for axis in self.axes)
-
-    def fetch(self, key: Key) -> Block:
-        """Return the values at a slice per remaining axis, and their validity without channels."""
-        header = self.stored.header
-        parts = dict(zip(self.axes, key, strict=True))
-        parts |= {axis: slice(index, index + 1) for axis, index in self.fixed.items()}
-        with explained(self.path):
-            values, valid = self.stored.fetch(tuple(parts[axis] for axis in header.axes))
-            values = values[tuple(0 if axis in self.fixed else slice(None) for axis in header.axes)]
-            values = np.asarray(values, header.dtype)
-        if valid is not None:
-            valid = valid[tuple(slice(None) if axis in "XYZ" else 0 for axis in header.axes)]
-        return values, valid
-
-    def load(self, to_segment: bool = False) -> Block:
-        """Return everything, if memory holds it, and the work on it if that is to follow."""
-        header = self.stored.header
-        channels = header.channels if "C" in self.axes else 1
-        # A format that cannot be read in part holds all its frames for a moment.
-        decoded = header.frames * header.channels if self.stored.chunks is None else channels
-        work = working_bytes(channels) if to_segment else 0
-        per_voxel = max(channels * header.dtype.itemsize + work, 2 * decoded * header.dtype.itemsize)
-        check_fits(self.path, tuple(map(header.length, header.spatial_axes)), per_voxel)
-        values, valid = self.fetch((slice(None),) * len(self.axes))
-        if not values.flags.writeable or decoded > channels:
-            values = values.copy(order="K")
-        return values, None if valid is None or valid.all() else valid
-
-    def image(self, array: Array, valid: Array | None) -> Image:
-        """Return the values together with what the file says of them."""
-        stored, header = self.stored, self.stored.header
-        frame = self.fixed.get("T", 0)
-        detail = stored.detail[frame] if header.format == "DICOM" and stored.detail else stored.detail
-        return Image(
-            array=array,
-            axes=self.axes,
-            channel_axis=self.axes.index("C") if "C" in self.axes else None,
-            spacing=header.spacing,
-            units=header.units,
-            affine=header.affine,
-            valid=valid,
-            rgb=header.rgb and "C" in self.axes,
-            source=Source(self.path.resolve(), header.format, stored.companions, header.notes, detail, frame),
-        )
-
-    def lazy_image(self) -> Image:
-        """Return the `image` in Dask arrays."""
-        try:
-            from .lazy import dask_arrays
-        except ModuleNotFoundError as error:
-            raise InputError("Reading in chunks needs Dask. Install regio[dask].") from error
-        return self.image(*dask_arrays(self))
+def lazy_image(frame: StoredFrame) -> Image:
+    """Return a frame's image in Dask arrays."""
+    try:
+        from .lazy import dask_arrays
+    except ModuleNotFoundError as error:
+        raise InputError("Reading in chunks needs Dask. Install regio[dask].") from error
+    return frame.image(*dask_arrays(frame))
 
 
 def select(
     path: Path,
-    request: Request,
+    options: ReadOptions,
     frame: int | None = None,
     channel: int | None = None,
     spacing: Sequence[float] | None = None,
     units: str | None = None,
-) -> Selection:
+) -> StoredFrame:
     """Open a file and settle what it leaves open, or say which option would.
 
     No option applies to a file that has a `role`, such as a mask.
     """
-    stored = _open(path, request)
+    stored = _open(path, options)
     header = _with_spacing(stored.header, spacing, units)
-    if request.role and (len(header.series) > 1 or (header.frames > 1 and frame is None)):
+    if options.role and (len(header.series) > 1 or (header.frames > 1 and frame is None)):
         raise InputError(f"{path.name!r} holds several series or frames. Save the one to use by itself.")
-    if len(header.series) > 1 and request.series is None:
+    if len(header.series) > 1 and options.series is None:
         listing = "; ".join(f"{index}: {line}" for index, line in enumerate(header.series[:6]))
         more = "; `regio info` lists the rest" if len(header.series) > 6 else ""
         raise InputError(
             f"{path.name!r} holds {len(header.series)} series ({listing}{more}). Choose one with --series N."
         )
-    if not header.series and str(request.series).isdecimal():
-        _checked_index(int(str(request.series)), 1, "series", path)
+    if not header.series and str(options.series).isdecimal():
+        _checked_index(int(str(options.series)), 1, "series", path)
     if header.problem is not None:
         raise InputError(header.problem)
     if header.dtype.kind not in "biuf":
@@ -236,7 +163,7 @@ def select(
     fixed = {"T": _checked_index(frame or 0, header.frames, "frame", path)}
     if channel is not None or header.channels == 1:
         fixed["C"] = _checked_index(channel or 0, header.channels, "channel", path)
-    return Selection(path, request, replace(stored, header=header), fixed)
+    return StoredFrame(path, options, replace(stored, header=header), fixed)
 
 
 def _checked_index(index: int, count: int, noun: str, path: Path) -> int:

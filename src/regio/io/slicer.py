@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..legend import Legend
-from .header import Block, Key, Request, Stored
+from ..result import Legend
+from .header import Block, Key, ReadOptions, Stored
 
 FORMAT = "Slicer segmentation"
 
@@ -52,14 +52,14 @@ def is_segmentation(path: Path, fields: dict[str, Any]) -> bool:
     return "Segment0_ID" in fields or "Segment0_Name" in fields or path.stem.lower().endswith(".seg")
 
 
-def with_segments_joined(stored: Stored, fields: dict[str, Any], request: Request) -> Stored:
+def with_segments_joined(stored: Stored, fields: dict[str, Any], options: ReadOptions) -> Stored:
     """Return a segmentation that serves as seeds or as a mask as one label map."""
     header = stored.header
-    if request.role not in ("mask", "seeds", "regions") or len(header.axes) > len(header.spatial_axes) + 1:
+    if options.role not in ("mask", "seeds", "regions") or len(header.axes) > len(header.spatial_axes) + 1:
         return stored
     layer_axis = next((i for i, axis in enumerate(header.axes) if axis not in "XYZ"), None)
     segments = _segments(
-        fields, 1 if layer_axis is None else header.shape[layer_axis], request.role == "regions"
+        fields, 1 if layer_axis is None else header.shape[layer_axis], options.role == "regions"
     )
     if not segments:
         return replace(stored, header=replace(header, format=FORMAT))
@@ -69,7 +69,7 @@ def with_segments_joined(stored: Stored, fields: dict[str, Any], request: Reques
         header=replace(
             header, format=FORMAT, axes=axes, shape=tuple(map(header.length, axes)), dtype=np.dtype(np.uint16)
         ),
-        fetch=_Pixels(stored.fetch, layer_axis, segments, request.role != "mask"),
+        fetch=_Pixels(stored.fetch, layer_axis, segments, options.role != "mask"),
     )
 
 

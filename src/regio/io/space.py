@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.units import MILLIMETRES, unit_named
 from ..image import Array, Geometry
-from ..units import MILLIMETRES, unit_named
 
 SWAP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 

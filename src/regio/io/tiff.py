@@ -22,7 +22,7 @@ from .header import (
     Block,
     Header,
     Key,
-    Request,
+    ReadOptions,
     Stored,
     choose_series,
     crop,
@@ -34,7 +34,7 @@ from .space import arranged
 from .tiff_axes import named_axes
 from .tiff_calibration import calibration_table
 from .tiff_metadata import dots_per_inch, imagej_options, ome_options, read_geometry
-from .tiff_samples import Samples, segment_shape
+from .tiff_samples import TiffSamples, segment_shape
 
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")
 _JPEG = (6, 7, 33003, 33005, 34892)  # tifffile returns their YCbCr as RGB.
@@ -54,7 +54,7 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 class _Pixels:
     """Turns samples into values. `axes` names the stored axes, with ``-`` for those that are dropped."""
 
-    samples: Samples
+    samples: TiffSamples
     axes: str
     photometric: int
     bits: int
@@ -105,10 +105,10 @@ class _Pixels:
         return np.moveaxis(samples[..., : self.channels], -1, where), valid
 
 
-def open_image(path: Path, request: Request) -> Stored:
+def open_image(path: Path, options: ReadOptions) -> Stored:
     """Read the header of a TIFF."""
     with _opened(path) as (tiff, flags):
-        return _open_series(path, tiff, flags, request)
+        return _open_series(path, tiff, flags, options)
 
 
 def page_resolutions(path: Path) -> list[tuple[int, int, tuple[float, float] | None]]:
@@ -145,18 +145,18 @@ def _is_stack_of_series(tiff: tifffile.TiffFile) -> bool:
     return bool(others) and first.kind == "shaped" and len(first) == 1 and alike
 
 
-def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], request: Request) -> Stored:
+def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], options: ReadOptions) -> Stored:
     images = _images(tiff)
-    index = images[choose_series(request.series, [[tiff.series[i].name] for i in images])]
+    index = images[choose_series(options.series, [[tiff.series[i].name] for i in images])]
     series = tiff.series[index]
     page = series.keyframe
     companions = _check_pixels(path, tiff, series)
-    axes, notes = named_axes(path, tiff, series, request)
+    axes, notes = named_axes(path, tiff, series, options)
     lengths = dict(zip(axes, series.shape, strict=True))
     raw = None
     if series.dataoffset is not None and page.is_final and not companions:
         raw = (series.dataoffset, series.dtype.newbyteorder(tiff.byteorder))
-    samples = Samples(path, index, flags, series.shape, raw)
+    samples = TiffSamples(path, index, flags, series.shape, raw)
 
     photometric = page.photometric
     if photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG:
@@ -166,7 +166,7 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
         raise InputError(f"{path.name!r} has the colour space {space}. Save it as RGB or grey.")
     base = page.samplesperpixel - len(page.extrasamples)
     alpha = next((base + i for i, meaning in enumerate(page.extrasamples) if meaning in (1, 2)), None)
-    if alpha is not None and request.role is None and not _is_alpha(page, samples, axes, alpha):
+    if alpha is not None and options.role is None and not _is_alpha(page, samples, axes, alpha):
         alpha, notes = (
             None,
             (*notes, f"Channel {alpha} is tagged as transparency, but holds an image and is read as one."),
@@ -177,9 +177,9 @@ def _open_series(path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], req
         channels = 3
     palette, colours = None, None
     # In microscopy a palette only tints the display: the indices are the measurement.
-    if photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome or request.indices):
+    if photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome or options.indices):
         colours = _colours(page.colormap)
-        if request.role is not None and is_label_palette(colours):
+        if options.role is not None and is_label_palette(colours):
             colours = None
     if colours is not None:
         palette = colours[:, :1] if is_grey(colours) else colours
@@ -230,7 +230,7 @@ def _summary(series: tifffile.TiffPageSeries) -> str:
     return f"{series.name!r}, {size}" if series.name else size
 
 
-def _is_alpha(page: tifffile.TiffPage, samples: Samples, axes: str, position: int) -> bool:
+def _is_alpha(page: tifffile.TiffPage, samples: TiffSamples, axes: str, position: int) -> bool:
     """Tell alpha, which is opaque wherever there is a picture, from a channel that is only tagged as alpha.
 
     tifffile tags any fourth channel so, and few programs mean it in more than 8 bits.

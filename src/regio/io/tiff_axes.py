@@ -9,7 +9,7 @@ from tifffile import COMPRESSION
 
 from ..errors import InputError
 from .axes import taken_for_slices
-from .header import Request
+from .header import ReadOptions
 
 _IMAGEJ_BLENDS = 7  # The most channels that it shows together.
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
@@ -17,15 +17,15 @@ _SCANNER_DPI = (150, 200, 240, 300, 400, 600, 1200)
 
 
 def named_axes(
-    path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, request: Request
+    path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, options: ReadOptions
 ) -> tuple[str, tuple[str, ...]]:
     """Return one of ``TZCYX`` for each of tifffile's axes, or ``-`` for a spare one; and notes on guesses."""
     axes = [a if n > 1 or a in "YX" else "-" for a, n in zip(series.axes, series.shape, strict=True)]
     if "S" in axes:
         axes = ["C" if axis == "S" else "Q" if axis == "C" else axis for axis in axes]
     pages = [i for i, axis in enumerate(axes) if axis != "-" and series.axes[i] not in "YXS"]
-    if request.axes and pages and _names_pages(request.axes, axes, pages):
-        for position, axis in zip(pages, request.axes, strict=False):
+    if options.axes and pages and _names_pages(options.axes, axes, pages):
+        for position, axis in zip(pages, options.axes, strict=False):
             axes[position] = axis
         return "".join(axes), ()
 
@@ -35,7 +35,7 @@ def named_axes(
         (position,) = pages
         many_channels = axes[position] == "C" and series.shape[position] > _IMAGEJ_BLENDS
         # Slices often pass for channels or time. A distance between them gives them away.
-        if request.ndim == 3 or (many_channels and "spacing" in imagej):
+        if options.ndim == 3 or (many_channels and "spacing" in imagej):
             axes[position] = "Z"
         elif many_channels:
             notes = (f"The file has {series.shape[position]} channels. If they are slices, pass --axes ZYX.",)
@@ -46,7 +46,7 @@ def named_axes(
     are_frames = (
         len(unnamed) == 1
         and "T" not in axes
-        and (request.wants_frames or (request.ndim is None and (is_movie or _is_document(series.keyframe))))
+        and (options.wants_frames or (options.ndim is None and (is_movie or _is_document(series.keyframe))))
     )
     # Unnamed axes are slices, then frames, from the inside out; named ones (angle, lifetime) are frames.
     for position in reversed(pages):
@@ -56,7 +56,7 @@ def named_axes(
             if not free:
                 raise InputError(f"{path.name!r} has too many axes ({series.axes}). Save one volume of it.")
             axes[position] = free[0]
-            if free[0] == "Z" and request.ndim is None:
+            if free[0] == "Z" and options.ndim is None:
                 notes += (taken_for_slices(series.shape[position], "pages"),)
     return "".join(axes), notes
 

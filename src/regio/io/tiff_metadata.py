@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from ..core.units import unit_named
 from ..image import Array, Geometry
-from ..units import unit_named
 from .colour import is_sideways
 from .header import NO_SLICE_DISTANCE
 from .space import calibration, spacing_of

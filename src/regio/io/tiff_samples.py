@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class TiffSamples:
     """Reads part of a series. `raw` is the offset and type of samples that lie in one piece, uncompressed."""
 
     path: Path
@@ -45,7 +45,7 @@ class Samples:
     raw: tuple[int, np.dtype[Any]] | None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Samples, (self.path, self.index, self.flags, self.shape, self.raw)
+        return TiffSamples, (self.path, self.index, self.flags, self.shape, self.raw)
 
     def __getitem__(self, key: Key) -> Array:
         if self.raw is not None:

@@ -11,10 +11,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from ..core.units import unit_named
 from ..errors import InputError
 from ..image import Array, Geometry, Image, geometry_of
 from ..result import Partition, array_of
-from ..units import unit_named
 from .header import PathLike, Source
 from .output import atomic, check_target
 from .suffixes import WRITERS, names_zarr, suffix_of

@@ -1,12 +1,14 @@
-"""An alphabet for several channels: the centres that k-means finds."""
+"""A quantiser for several channels: the centres that k-means finds."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..compute import LANES, host_kernel, kernel, lane, namespace, team, teams
 from ..image import Array
-from .alphabets import Alphabet
+from .quantisers import Quantiser
 
 CHANNELS = 1  # each variant of the kernel replaces this
 _ROUNDS = 3
@@ -47,7 +49,7 @@ def _spread(points: Array, draws: Array) -> Array:
     return picks
 
 
-class Codebook(Alphabet):
+class Codebook(Quantiser):
     """At most `size` centres, fitted to a sample of the features, (C, n) on the host."""
 
     def __init__(self, sample: Array, whiten: Array, size: int) -> None:
@@ -63,12 +65,16 @@ class Codebook(Alphabet):
             )
         self.size = len(self.centres)
 
-    def encode(self, values: Array) -> Array:
+    @property
+    def parameters(self) -> dict[str, Array]:
+        return {"planes": np.column_stack([-2 * self.centres @ self.whiten, (self.centres**2).sum(axis=1)])}
+
+    @staticmethod
+    def codes(parameters: Mapping[str, Array], values: Array) -> Array:
         xp = namespace(values)
         rows = values.reshape(len(values), -1, values.shape[-1])
         codes, best = xp.zeros(rows.shape[1:], np.float32), xp.full(rows.shape[1:], 1e30, np.float32)
-        planes = np.column_stack([-2 * self.centres @ self.whiten, (self.centres**2).sum(axis=1)])
-        nearest = _nearest.given(CHANNELS=len(values))
+        planes, nearest = parameters["planes"], _nearest.given(CHANNELS=len(values))
         nearest(
             len(codes), codes, best, rows, xp.asarray(planes, np.float32), work=codes.size * len(planes) / 2
         )

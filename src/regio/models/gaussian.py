@@ -10,17 +10,18 @@ from typing import Literal, Self
 import numpy as np
 
 from ..compute import LANES, kernel, lane, namespace, on_gpu, team, teams
+from ..core.configuration import NonNegative, Share
+from ..core.feature_image import FeatureImage
+from ..core.filters import blurred, interpolate, maximum_filter, neighbours
+from ..core.sampling import noise_levels
 from ..errors import InputError
-from ..image import Array
-from ..recipes import number, one_of
-from ..samples import Box, Samples, noise_levels
+from ..image import Array, Box
 from .base import ONE, Estimator, LocalEstimator, Model, alone
-from .filters import blurred, interpolate, maximum_filter, neighbours
-from .grids import Grid, Part, Patch, coordinates, tiled, within
+from .grids import Grid, Patch, Subvolume, coordinates, tiled, within
 from .lpa import fit_polynomial, intersect, window_moments
-from .moments import Nearby, cell_moments, mean_and_variance, nearby_moments, region_moments
-from .parameters import Parameters, everywhere, in_cells
-from .windows import Adaptive, checked_window, in_voxels, sigmas
+from .moments import LocalContrast, cell_moments, contrast_moments, mean_and_variance, region_moments
+from .parameters import Parameters, costs_from, everywhere, in_cells, parameters_of
+from .windows import Adaptive, Order, in_voxels, sigmas
 
 SCALES = (4.0, 8.0, 16.0, 32.0, 64.0)
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
@@ -52,26 +53,18 @@ class Gaussian(Model):
             Needs a fixed window, order 0 and separate variance.
     """
 
-    order: int | Literal["auto"] = "auto"
+    order: Order = "auto"
     variance: Literal["shared", "separate"] = "shared"
     _: KW_ONLY
-    global_weight: float = 0.0
-    min_contrast: float | None = None
-    lean: float = 0.0
-    sharpen: float = 0.0
+    global_weight: Share = 0.0
+    min_contrast: NonNegative | None = None
+    lean: Share = 0.0
+    sharpen: NonNegative = 0.0
     exact_gradient: bool = False
+    alias = "gaussian"
 
     def __post_init__(self) -> None:
-        self._set(
-            window=checked_window(self.window),
-            order=one_of("order", self.order, "auto", 0, 1, 2),
-            variance=one_of("variance", self.variance, "shared", "separate"),
-            global_weight=number("global_weight", self.global_weight, 0, 1),
-            min_contrast=None if self.min_contrast is None else number("min_contrast", self.min_contrast),
-            lean=number("lean", self.lean, 0, 1),
-            sharpen=number("sharpen", self.sharpen),
-            exact_gradient=one_of("exact_gradient", self.exact_gradient, True, False),
-        )
+        super().__post_init__()
         fixed = isinstance(self.window, float | str)
         if self.exact_gradient and not (fixed and self.order == 0 and self.variance == "separate"):
             raise InputError(
@@ -79,31 +72,34 @@ class Gaussian(Model):
                 "Use it with a fixed window, order=0 and variance='separate'."
             )
 
-    def resolved(self, samples: Samples) -> Self:
-        order = int(self.window is not None) if self.order == "auto" else self.order
+    def resolved(self, features: FeatureImage) -> Self:
+        order: Order = (0 if self.window is None else 1) if self.order == "auto" else self.order
         window = self.window.resolved(SCALES, order) if isinstance(self.window, Adaptive) else self.window
         return replace(self, window=window, order=order)
 
-    def estimator(self, samples: Samples) -> Estimator:
+    def estimator(self, features: FeatureImage) -> Estimator:
         if self.window is None and self.order:  # one polynomial over the image: an endless window
-            return LocalGaussian(replace(self, window=1e9), samples)
-        return _GlobalGaussian(self) if self.window is None else LocalGaussian(self, samples)
+            return LocalGaussian(replace(self, window=1e9), features)
+        return _GlobalGaussian(self) if self.window is None else LocalGaussian(self, features)
 
-    def fit(self, samples: Samples, labels: Array, count: int) -> Parameters:
+    def fit(self, features: FeatureImage, labels: Array, count: int) -> Parameters:
         if self.exact_gradient or self.lean or self.min_contrast is not None:
             raise InputError(
                 "`exact_gradient`, `lean` and `min_contrast` weigh an object against its background. "
                 "Leave them out of a partition's model."
             )
-        estimator = self.estimator(samples)
-        encoded = estimator.encode(samples)
-        totals = np.stack([region_moments(encoded.values, side)[:, 0] for side in alone(labels, count)], 1)
+        estimator = self.estimator(features)
+        encoded = estimator.encode(features)
+        totals = np.stack([region_moments(encoded.values, one)[:, 0] for one in alone(labels, count)], 1)
         if isinstance(estimator, LocalGaussian):
             patch = estimator.region_errors(encoded, labels, totals)
         else:
-            errors = _errors(*_global_estimate(totals, self.variance == "shared"))
-            patch = everywhere(samples, errors)
-        return Parameters(patch, estimator.encode, paint, totals[0, :, 0] > 0)
+            patch = everywhere(features, _errors(*_global_estimate(totals, self.variance == "shared")))
+        return parameters_of(patch, totals[0, :, 0] > 0, features)
+
+    def cost(self, features: FeatureImage, parameters: Parameters) -> Array:
+        encoded = _sharpened(features.rescaled(parameters["zeros"], parameters["units"]), self.sharpen)
+        return costs_from(parameters, encoded, evaluate_patch)
 
 
 def _floored(variance: Array) -> Array:
@@ -159,7 +155,7 @@ def _evaluate(
                     out[z, y, at] += term * (value if k <= channels else value * value)
 
 
-def paint(patch: Patch, values: Array, voxels: Box, out: Array) -> None:
+def evaluate_patch(patch: Patch, values: Array, voxels: Box, out: Array) -> None:
     """Write a patch of `_coefficients`, evaluated at each voxel of a box."""
     xp = namespace(out)
     along_z, along_y, along_x = patch.positions(coordinates(voxels))
@@ -177,14 +173,12 @@ def _global_estimate(totals: Array, shared: bool) -> tuple[Array, Array]:
     return mean.T[..., None, None, None], _floored(variance).T[..., None, None, None]
 
 
-def _sharpened(samples: Samples, amount: float) -> Samples:
+def _sharpened(features: FeatureImage, amount: float) -> FeatureImage:
     if not amount:
-        return samples
-    detail = blurred(samples.values, samples, 1.1)
-    detail -= blurred(detail, samples, 1.7)
-    detail *= np.float32(amount)
-    detail += samples.values
-    return replace(samples, values=detail)
+        return features
+    smooth = blurred(features.values, features, 1.1)
+    detail = (smooth - blurred(smooth, features, 1.7)) * np.float32(amount)
+    return replace(features, values=detail + features.values)
 
 
 def _leaning(mean: Array, totals: Array, lean: float) -> Array:
@@ -200,54 +194,54 @@ def _leaning(mean: Array, totals: Array, lean: float) -> Array:
 class _GlobalGaussian(Estimator):
     model: Gaussian
 
-    def encode(self, samples: Samples) -> Samples:
-        return _sharpened(samples, self.model.sharpen)
+    def encode(self, features: FeatureImage) -> FeatureImage:
+        return _sharpened(features, self.model.sharpen)
 
-    def totals(self, samples: Samples, side: Array) -> Array:
-        return region_moments(samples.values, side)
+    def totals(self, features: FeatureImage, labels: Array) -> Array:
+        return region_moments(features.values, labels)
 
-    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+    def cost(self, features: FeatureImage, labels: Array, totals: Array, out: Array) -> None:
         mean, variance = _global_estimate(totals, self.model.variance == "shared")
         factors = _coefficients(_leaning(mean, totals, self.model.lean), variance)
-        grid = Grid(samples.shape, samples.shape, (1, 1, 1))
+        grid = Grid(features.shape, features.shape, (1, 1, 1))
         patch = Patch(grid, grid.whole, namespace(out).asarray(factors, np.float32))
-        paint(patch, samples.values, tuple(slice(0, n) for n in samples.shape), out)
+        evaluate_patch(patch, features.values, tuple(slice(0, n) for n in features.shape), out)
 
 
 class LocalGaussian(LocalEstimator):
     """Local polynomial fits of both regions, in one window or the best of several."""
 
-    def __init__(self, model: Gaussian, samples: Samples) -> None:
-        self.model, self.sigmas = model, sigmas(model.window, samples.millimetres)
-        self.shared, self.channels = model.variance == "shared", samples.channels
+    def __init__(self, model: Gaussian, features: FeatureImage) -> None:
+        self.model, self.sigmas = model, sigmas(model.window, features.millimetres)
+        self.shared, self.channels = model.variance == "shared", features.channels
         self.adaptive = model.window if isinstance(model.window, Adaptive) else None
-        self.noise = noise_levels(samples) if self.adaptive else None
+        self.noise = noise_levels(features) if self.adaptive else None
         least = self.adaptive and self.adaptive.min_scale
-        too_small = np.less(self.sigmas[:-1], in_voxels(least or 0, samples.millimetres))
+        too_small = np.less(self.sigmas[:-1], in_voxels(least or 0, features.millimetres))
         self.least_index = int(np.count_nonzero(too_small))
 
-    def encode(self, samples: Samples) -> Samples:
-        return _sharpened(samples, self.model.sharpen)
+    def encode(self, features: FeatureImage) -> FeatureImage:
+        return _sharpened(features, self.model.sharpen)
 
-    def totals(self, samples: Samples, side: Array) -> Array:
-        return nearby_moments(samples.values, side, self.comparing_cell(samples))
+    def totals(self, features: FeatureImage, labels: Array) -> Array:
+        return contrast_moments(features.values, labels, self.comparing_cell(features))
 
-    def comparing_cell(self, samples: Samples) -> tuple[int, ...]:
+    def comparing_cell(self, features: FeatureImage) -> tuple[int, ...]:
         """Return the cell within which `totals` compares the regions. Blocks must not split one."""
-        width = 2 * min(self.sigmas[0], max(samples.shape) / 4)
-        axes = zip(samples.shape, samples.spacing, strict=True)
+        width = 2 * min(self.sigmas[0], max(features.shape) / 4)
+        axes = zip(features.shape, features.spacing, strict=True)
         return tuple(min(max(round(width / step), 4), n) for n, step in axes)
 
-    def grids(self, samples: Samples) -> list[Grid]:
+    def grids(self, features: FeatureImage) -> list[Grid]:
         # A local variance needs finer cells than a mean does.
-        return [Grid.of(samples, sigma, 1.6 if self.shared else 2) for sigma in self.sigmas]
+        return [Grid.of(features, sigma, 1.6 if self.shared else 2) for sigma in self.sigmas]
 
     def cell_sums(
-        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+        self, features: FeatureImage, labels: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
     ) -> Array:
-        return cell_moments(samples.values, side, grid.cell, box, origin)
+        return cell_moments(features.values, labels, grid.cell, box, origin)
 
-    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
+    def cost_in(self, part: Subvolume, features: FeatureImage, totals: Array, out: Array) -> None:
         def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box = patches[0].grid, patches[0].box
             fields = self._best(patches) if self.adaptive else patches[0].fields
@@ -259,20 +253,22 @@ class LocalGaussian(LocalEstimator):
                 factors = factors[(..., *within(keep, box))]
                 factors = factors + grid.blur(_drift(sums, fields[0], mean, variance), box, keep)
                 box = keep
-            paint(Patch(grid, box, factors, part.origin), samples.values, within(voxels, part.voxels), out)
+            evaluate_patch(
+                Patch(grid, box, factors, part.origin), features.values, within(voxels, part.voxels), out
+            )
 
         self._tiled(part, use, not on_gpu(out))
 
-    def region_errors(self, samples: Samples, labels: Array, totals: Array) -> Patch:
+    def region_errors(self, features: FeatureImage, labels: Array, totals: Array) -> Patch:
         """Return the `_errors` of any number of regions, on the finest cells."""
         xp, channels, count = namespace(labels), self.channels, totals.shape[1]
-        part = self.whole_by_regions(samples, labels, count, axis=1)
+        part = self.whole_by_regions(features, labels, count, axis=1)
         overall, spread = (xp.asarray(a, np.float32) for a in _global_estimate(totals, self.shared))
         pooled = np.float32(LEAST_VARIANCE)
         if self.shared:  # about each region's mean in each cell, where shading cancels
-            cell = self.comparing_cell(samples)
+            cell = self.comparing_cell(features)
             within_cells = (
-                Nearby(nearby_moments(samples.values, side, cell)) for side in alone(labels, count)
+                LocalContrast(contrast_moments(features.values, one, cell)) for one in alone(labels, count)
             )
             pooled += np.average([each.variance for each in within_cells], weights=totals[0, :, 0])
 
@@ -294,10 +290,10 @@ class LocalGaussian(LocalEstimator):
         self._tiled(part, use, False)
         return patch
 
-    def scales(self, samples: Samples, side: Array) -> Array:
+    def scales(self, features: FeatureImage, labels: Array) -> Array:
         """Return the window that ICI chooses at each voxel, within the voxel's own region."""
-        xp = namespace(side)
-        out, sizes = xp.empty(side.shape, np.float32), xp.asarray(self.sigmas, np.float32)
+        xp = namespace(labels)
+        out, sizes = xp.empty(labels.shape, np.float32), xp.asarray(self.sigmas, np.float32)
 
         def use(voxels: Box, patches: list[Patch]) -> None:
             grid, box = patches[0].grid, patches[0].box
@@ -306,12 +302,12 @@ class LocalGaussian(LocalEstimator):
                 for x, c, s in zip(coordinates(voxels), grid.cell, box, strict=True)
             ]
             chosen = self._choose(self._aligned(patches))[(slice(None), *xp.ix_(*cells))]
-            out[voxels] = sizes[xp.maximum(xp.where(side[voxels] > 0.5, *chosen), self.least_index)]
+            out[voxels] = sizes[xp.maximum(xp.where(labels[voxels] > 0.5, *chosen), self.least_index)]
 
-        self._tiled(self.whole(samples, side), use, not on_gpu(out))
+        self._tiled(self.whole(features, labels), use, not on_gpu(out))
         return out
 
-    def _tiled(self, part: Part, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
+    def _tiled(self, part: Subvolume, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
         order = int(self.model.order)
         choosing = int(self.adaptive.order) if self.adaptive else order
         highest, channels = max(order, choosing), self.channels
@@ -384,8 +380,8 @@ class LocalGaussian(LocalEstimator):
             xp.asarray(a, np.float32) for a in _global_estimate(totals, self.shared)
         )
         support, mean = xp.maximum(fields[0], np.float32(1e-12)), fields[1 : 1 + channels]
-        nearby = Nearby(totals)
-        step = _usual_contrast(nearby, mean)
+        local_contrast = LocalContrast(totals)
+        step = _usual_contrast(local_contrast, mean)
 
         # An absent region is the other one plus the usual contrast, which follows the shading.
         share = support / (support[0] + support[1])
@@ -399,7 +395,7 @@ class LocalGaussian(LocalEstimator):
             missing += step * xp.maximum(np.float32(model.min_contrast) - along, 0)
         mean = xp.stack([mean[:, 0] + missing * share[1], mean[:, 1] - missing * share[0]], axis=1)
 
-        variance = xp.full((channels, 1, 1, 1, 1), nearby.variance + LEAST_VARIANCE, np.float32)
+        variance = xp.full((channels, 1, 1, 1, 1), local_contrast.variance + LEAST_VARIANCE, np.float32)
         if self.shared and self.adaptive:
             # The noise in r grows with the contrast, so that no one smoothness would suit both faint and
             # strong parts. This evens it out.
@@ -416,13 +412,14 @@ class LocalGaussian(LocalEstimator):
         return mean, variance
 
 
-def _usual_contrast(nearby: Nearby, mean: Array) -> Array:
+def _usual_contrast(local_contrast: LocalContrast, mean: Array) -> Array:
     """Return the contrast to expect at each cell, from the larger region's level there."""
-    xp, larger = namespace(mean), int(nearby.sums[0, 1, 0] > nearby.sums[0, 0, 0])
-    contrast = nearby.contrast
-    slope = nearby.gain(larger) * contrast / max(float(contrast @ contrast), 1e-30)
+    xp, larger = namespace(mean), int(local_contrast.sums[0, 1, 0] > local_contrast.sums[0, 0, 0])
+    contrast = local_contrast.contrast
+    slope = local_contrast.gain(larger) * contrast / max(float(contrast @ contrast), 1e-30)
     level, slope, contrast = (
-        xp.asarray(a, np.float32)[:, None, None, None] for a in (nearby.means[larger], slope, contrast)
+        xp.asarray(a, np.float32)[:, None, None, None]
+        for a in (local_contrast.means[larger], slope, contrast)
     )
     return contrast * xp.clip(1 + (slope * (mean[:, larger] - level)).sum(axis=0), 0.35, 1.5)
 

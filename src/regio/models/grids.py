@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import namespace, share_out
-from ..image import Array
-from ..samples import Box, Samples
-from .filters import correlate, interpolate
+from ..core.feature_image import FeatureImage
+from ..core.filters import correlate, interpolate
+from ..image import Array, Box
 
 TRUNCATE = 3.3  # standard deviations
 LEAST_FLOATS = 9 * 2**19  # of working memory, which even a small image can afford
@@ -43,14 +43,14 @@ class Grid:
 
     @classmethod
     def of(
-        cls, samples: Samples, sigma: float, cells_per_sigma: float = 1.6, least: int = _LEAST_CELLS
+        cls, features: FeatureImage, sigma: float, cells_per_sigma: float = 1.6, least: int = _LEAST_CELLS
     ) -> Grid:
         """Return the grid for a window of `sigma` voxels of the finest axis, with `least` cells a side."""
-        sizes = [sigma / side for side in samples.spacing]
-        limits = zip(sizes, samples.shape, strict=True)
+        sizes = [sigma / side for side in features.spacing]
+        limits = zip(sizes, features.shape, strict=True)
         cell = tuple(max(1, min(int(size / cells_per_sigma + 0.25), n // least)) for size, n in limits)
         # Summing into cells and interpolating between them are blurs of their own.
-        return cls(samples.shape, cell, tuple(s / c for s, c in zip(sizes, cell, strict=True))).widened(
+        return cls(features.shape, cell, tuple(s / c for s, c in zip(sizes, cell, strict=True))).widened(
             -1 / 8
         )
 
@@ -116,7 +116,7 @@ def _taps(sigma: float, reach: int, cells: int, power: int) -> Array:
     return np.exp(-0.5 * (offset / sigma) ** 2) * (offset / max(min(sigma, cells / 3), 0.5)) ** power
 
 
-class Part(NamedTuple):
+class Subvolume(NamedTuple):
     """Where the samples at hand lie in an image, and what a local model needs of the rest.
 
     Attributes:
@@ -172,7 +172,7 @@ def coordinates(voxels: Box) -> list[Array]:
 
 
 def tiled(
-    part: Part,
+    part: Subvolume,
     floats_per_cell: int,
     halos: int,
     estimate: Callable[[Grid, Box], Patch],

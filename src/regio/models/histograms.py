@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..compute import LANES, accumulate, inline, kernel, lane, namespace, on_gpu, team, teams, to_host
-from ..image import Array
-from ..samples import Box, neighbours_along
+from ..core.filters import neighbours, neighbours_along
+from ..image import Array, Box
 from .base import ONE, ZERO, shares
-from .filters import neighbours
 from .grids import Grid, Patch, coordinates
 from .moments import first_voxel
 
-VOLUME, LEANS = False, 0  # each variant of a kernel replaces these
+VOLUME, OFFSETS = False, 0  # each variant of a kernel replaces these
 _COPIES = 8  # of the global histogram, so that threads do not meet; fixed, so that sums repeat
 
 
@@ -27,12 +26,12 @@ def _between(code: float, size: Any) -> Any:
 
 
 @kernel
-def _count(first: int, last: int, codes: Array, side: Array, out: Array, items: int) -> None:
+def _count(first: int, last: int, codes: Array, labels: Array, out: Array, items: int) -> None:
     for item in range(first + team(), last, teams()):
         copy = item % out.shape[0]
         for row in range(item * codes.shape[0] // items, (item + 1) * codes.shape[0] // items):
             for x in range(lane(), codes.shape[1], LANES):
-                inside, outside = shares(side[row, x])
+                inside, outside = shares(labels[row, x])
                 low, high, t = _between(codes[row, x], out.shape[2])
                 if inside > ZERO:
                     accumulate(out, (copy, 0, low), np.float64(inside - inside * t))
@@ -42,14 +41,14 @@ def _count(first: int, last: int, codes: Array, side: Array, out: Array, items: 
                     accumulate(out, (copy, 1, high), np.float64(outside * t))
 
 
-def region_histograms(codes: Array, side: Array, size: int) -> Array:
+def region_histograms(codes: Array, labels: Array, size: int) -> Array:
     """Return the object's and the background's histogram, float64 on the host."""
     rows = codes.reshape(-1, codes.shape[-1])
     out = namespace(codes).zeros(
         (min(_COPIES * (128 if on_gpu(codes) else 1), 1 + codes.size // (16 * size)), 2, size)
     )
     items = len(rows) if on_gpu(codes) else len(out)
-    _count(items, rows, side.reshape(rows.shape), out, items, work=3 * codes.size)
+    _count(items, rows, labels.reshape(rows.shape), out, items, work=3 * codes.size)
     return to_host(out.sum(axis=0))
 
 
@@ -61,18 +60,18 @@ def _off_centre(index: int, width: int) -> Any:
 
 @kernel
 def _count_cells(
-    first: int, last: int, codes: Array, side: Array, cell: Array, start: Array, cell_x: Array, out: Array
+    first: int, last: int, codes: Array, labels: Array, cell: Array, start: Array, cell_x: Array, out: Array
 ) -> None:
     for item in range(first + team(), last, teams()):
         cz, cy = item // out.shape[3], item % out.shape[3]
         z0, y0, x0 = start[0] + cz * cell[0], start[1] + cy * cell[1], max(start[2], 0)
-        for z in range(max(z0, 0), min(z0 + cell[0], side.shape[0])):
-            for y in range(max(y0, 0), min(y0 + cell[1], side.shape[1])):
+        for z in range(max(z0, 0), min(z0 + cell[0], labels.shape[0])):
+            for y in range(max(y0, 0), min(y0 + cell[1], labels.shape[1])):
                 for x in range(lane(), cell_x.shape[0], LANES):
-                    inside, outside = shares(side[z, y, np.uint64(x0 + x)])
+                    inside, outside = shares(labels[z, y, np.uint64(x0 + x)])
                     low, high, t = _between(codes[z, y, np.uint64(x0 + x)], out.shape[1])
                     cx = np.uint64(cell_x[x])
-                    for k in range(1 + LEANS):
+                    for k in range(1 + OFFSETS):
                         arm = ONE
                         if k == 1:
                             arm = _off_centre(x0 + x - start[2] - cell_x[x] * cell[2], cell[2])
@@ -87,19 +86,19 @@ def _count_cells(
 
 
 def cell_histograms(
-    codes: Array, side: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...], leans: int
+    codes: Array, labels: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...], offsets: int
 ) -> Array:
     """Return both regions' histograms in each cell of a box: (2 + 2 leans, size, Z, Y, X).
 
     The further pairs weigh each voxel by its place in the cell, along x and y. `centred` takes them.
     """
     xp, width = namespace(codes), grid.cell[2]
-    out = xp.zeros((2 + 2 * leans, size, *(s.stop - s.start for s in box)), np.float32)
+    out = xp.zeros((2 + 2 * offsets, size, *(s.stop - s.start for s in box)), np.float32)
     first = first_voxel(box, grid.cell, origin)
     cell_x = xp.arange(max(-first[2], 0), min(out.shape[4] * width, codes.shape[2] - first[2])) // width
     cell, start = xp.asarray(grid.cell, np.int64), xp.asarray(first, np.int64)
     items, work = out.shape[2] * out.shape[3], 4 * out[0, 0].size * math.prod(grid.cell)
-    _count_cells.given(LEANS=leans)(items, codes, side, cell, start, cell_x, out, work=work)
+    _count_cells.given(OFFSETS=offsets)(items, codes, labels, cell, start, cell_x, out, work=work)
     return out
 
 

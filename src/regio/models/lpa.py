@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import namespace
-from ..image import Array
-from ..samples import Box
-from .filters import correlate
+from ..core.filters import correlate
+from ..image import Array, Box
 from .grids import Grid, within
 
 _RIDGE = np.float32(1e-3)  # keeps a slope in bounds where the region is a line or a point

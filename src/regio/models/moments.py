@@ -6,19 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute import LANES, accumulate, kernel, lane, namespace, streamable, team, teams, to_host
-from ..image import Array
-from ..samples import Box
+from ..compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
+from ..image import Array, Box
 from .base import ZERO, shares
 
 
 @kernel
-def _sum_rows(first: int, last: int, values: Array, side: Array, out: Array) -> None:
+def _sum_rows(first: int, last: int, values: Array, labels: Array, out: Array) -> None:
     for item in range(first + team(), last, teams()):
-        channel, row = item // side.shape[0], item % side.shape[0]
+        channel, row = item // labels.shape[0], item % labels.shape[0]
         n1, s1, q1, n2, s2, q2 = ZERO, ZERO, ZERO, ZERO, ZERO, ZERO
-        for x in range(lane(), side.shape[1], LANES):
-            inside, outside = shares(side[row, x])
+        for x in range(lane(), labels.shape[1], LANES):
+            inside, outside = shares(labels[row, x])
             value = values[channel, row, x]
             n1, s1, q1 = n1 + inside, s1 + inside * value, q1 + inside * value * value
             n2, s2, q2 = n2 + outside, s2 + outside * value, q2 + outside * value * value
@@ -30,11 +29,10 @@ def _sum_rows(first: int, last: int, values: Array, side: Array, out: Array) -> 
         accumulate(out, (2, 1, item), np.float64(q2))
 
 
-@streamable
-def region_moments(values: Array, side: Array) -> Array:
+def region_moments(values: Array, labels: Array) -> Array:
     """Return (count, sum, sum of squares) x (object, background) x channel, float64 on the host."""
-    rows = side.reshape(-1, side.shape[-1])
-    out = namespace(side).zeros((3, 2, len(values) * len(rows)))
+    rows = labels.reshape(-1, labels.shape[-1])
+    out = namespace(labels).zeros((3, 2, len(values) * len(rows)))
     _sum_rows(out.shape[2], values.reshape(len(values), *rows.shape), rows, out, work=values.size / 2)
     return to_host(out.reshape(3, 2, len(values), -1).sum(axis=3))
 
@@ -48,21 +46,21 @@ def mean_and_variance(moments: Array) -> tuple[Array, Array]:
 
 @kernel
 def _sum_cells(
-    first: int, last: int, values: Array, side: Array, cell: Array, start: Array, out: Array
+    first: int, last: int, values: Array, labels: Array, cell: Array, start: Array, out: Array
 ) -> None:
     channels, depth, height = values.shape[0], out.shape[2], out.shape[3]
     for item in range(first + team(), last, teams()):
         c, cz, cy = item // (depth * height), item // height % depth, item % height
         z0, y0 = start[0] + cz * cell[0], start[1] + cy * cell[1]
-        z1, y1 = min(z0 + cell[0], side.shape[0]), min(y0 + cell[1], side.shape[1])
+        z1, y1 = min(z0 + cell[0], labels.shape[0]), min(y0 + cell[1], labels.shape[1])
         for cx in range(lane(), out.shape[4], LANES):
             x0 = start[2] + cx * cell[2]
-            x1 = min(x0 + cell[2], side.shape[2])
+            x1 = min(x0 + cell[2], labels.shape[2])
             n1, s1, q1, n2, s2, q2 = ZERO, ZERO, ZERO, ZERO, ZERO, ZERO
             for z in range(max(z0, 0), z1):
                 for y in range(max(y0, 0), y1):
                     for x in range(max(x0, 0), x1):
-                        inside, outside = shares(side[np.uint64(z), np.uint64(y), np.uint64(x)])
+                        inside, outside = shares(labels[np.uint64(z), np.uint64(y), np.uint64(x)])
                         value = values[np.uint64(c), np.uint64(z), np.uint64(y), np.uint64(x)]
                         n1, s1, q1 = n1 + inside, s1 + inside * value, q1 + inside * value * value
                         n2, s2, q2 = n2 + outside, s2 + outside * value, q2 + outside * value * value
@@ -72,19 +70,18 @@ def _sum_cells(
             out[1 + channels + c, 0, cz, cy, cx], out[1 + channels + c, 1, cz, cy, cx] = q1, q2
 
 
-@streamable
 def cell_moments(
-    values: Array, side: Array, cell: tuple[int, ...], box: Box, origin: tuple[int, ...] = (0, 0, 0)
+    values: Array, labels: Array, cell: tuple[int, ...], box: Box, origin: tuple[int, ...] = (0, 0, 0)
 ) -> Array:
     """Return (count, C sums, C sums of squares) x (object, background) x the cells of a box.
 
     The arrays begin at the voxel `origin`, counted from the corner of the first cell.
     """
-    xp = namespace(side)
+    xp = namespace(labels)
     out = xp.empty((1 + 2 * len(values), 2, *(s.stop - s.start for s in box)), np.float32)
     sizes, start = xp.asarray(cell, np.int64), xp.asarray(first_voxel(box, cell, origin), np.int64)
     items = len(values) * out.shape[2] * out.shape[3]
-    _sum_cells(items, values, side, sizes, start, out, work=out.size / 2 * np.prod(cell))
+    _sum_cells(items, values, labels, sizes, start, out, work=out.size / 2 * np.prod(cell))
     return out
 
 
@@ -93,14 +90,14 @@ def first_voxel(box: Box, cell: tuple[int, ...], origin: tuple[int, ...]) -> lis
     return [s.start * c - o for s, c, o in zip(box, cell, origin, strict=True)]
 
 
-def nearby_moments(values: Array, side: Array, cell: tuple[int, ...]) -> Array:
-    """Return sums that compare the regions within cells, where shading cancels; `Nearby` reads them."""
-    box = tuple(slice(0, -(-n // c)) for n, c in zip(side.shape, cell, strict=True))
-    return compared_in_cells(cell_moments(values, side, cell, box))
+def contrast_moments(values: Array, labels: Array, cell: tuple[int, ...]) -> Array:
+    """Return the sums for `LocalContrast`, which compare the regions within cells, where shading cancels."""
+    box = tuple(slice(0, -(-n // c)) for n, c in zip(labels.shape, cell, strict=True))
+    return compared_in_cells(cell_moments(values, labels, cell, box))
 
 
 def compared_in_cells(sums: Array) -> Array:
-    """Return `nearby_moments` from `cell_moments`. Those of several sets of cells add up."""
+    """Return `contrast_moments` from `cell_moments`. Those of several sets of cells add up."""
     xp, channels = namespace(sums), len(sums) // 2
     sums = sums.reshape(1 + 2 * channels, 2, -1)
     count, total = sums[0], sums[1 : 1 + channels]
@@ -120,8 +117,8 @@ def compared_in_cells(sums: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Nearby:
-    """What `nearby_moments` says. Its first three rows are `region_moments`."""
+class LocalContrast:
+    """What `contrast_moments` says. Its first three rows are `region_moments`."""
 
     sums: Array
 

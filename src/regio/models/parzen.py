@@ -5,28 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 
-from ..compute import namespace, on_gpu, pointwise, to_host
+from ..compute import blockwise, namespace, on_gpu, value_range
+from ..core.configuration import Auto, Finite, Positive, Share
+from ..core.feature_image import FeatureImage, as_channel, channel_of
+from ..core.filters import maximum_filter, mix
+from ..core.sampling import sample_voxels
 from ..errors import InputError
-from ..image import Array
-from ..recipes import number, one_of, whole
-from ..samples import Box, Samples, draw
-from .alphabets import Alphabet, Lattice
+from ..image import Array, Box
 from .base import Estimator, LocalEstimator, Model, alone
 from .codebook import Codebook
-from .filters import maximum_filter, mix
-from .grids import Grid, Part, Patch, tiled, within
+from .grids import Grid, Patch, Subvolume, tiled, within
 from .histograms import cell_histograms, centred, look_up, region_histograms, slice_tables
-from .parameters import Parameters, everywhere, in_cells
-from .windows import Adaptive, checked_window, in_voxels, sigmas
+from .parameters import Parameters, costs_from, everywhere, in_cells, parameters_of
+from .quantisers import Bins, Quantiser
+from .windows import Adaptive, in_voxels, sigmas
 
 SCALES = (8.0, 16.0, 32.0, 64.0)  # a density needs more voxels than a mean does
 FLOOR = np.float32(1e-3)  # of the kernel's peak, under the logarithm
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
 COMPONENTS = 4  # of a density, that the adaptive window compares
+_Widths: TypeAlias = Annotated[tuple[Positive, ...], Meta(min_length=1, description="one for each channel")]
+_Matrix: TypeAlias = Annotated[
+    tuple[tuple[Finite, ...], ...], Meta(min_length=1, description="a covariance matrix")
+]
 
 
 @dataclass(frozen=True)
@@ -44,46 +50,50 @@ class Parzen(Model):
             several channels and a window, or more than three channels.
     """
 
-    bandwidth: Any = "auto"
+    bandwidth: Annotated[Any, Auto | Positive | _Widths | _Matrix] = "auto"
     loss: Literal["log", "l2"] = "log"
     _: KW_ONLY
-    global_weight: float = 0.0
-    codes: int = 128
+    global_weight: Share = 0.0
+    codes: Annotated[int, Meta(ge=2, description="a whole number of at least 2")] = 128
+    alias = "parzen"
 
     def __post_init__(self) -> None:
-        self._set(
-            window=checked_window(self.window),
-            bandwidth=_checked_bandwidth(self.bandwidth),
-            loss=one_of("loss", self.loss, "log", "l2"),
-            global_weight=number("global_weight", self.global_weight, 0, 1),
-            codes=whole("codes", self.codes, 2),
-        )
+        super().__post_init__()
+        if isinstance(self.bandwidth, tuple) and isinstance(self.bandwidth[0], tuple):
+            _check_covariance(self.bandwidth)
         if isinstance(self.window, Adaptive) and self.window.order not in ("auto", 0):
             raise InputError(
                 "Parzen densities are local averages, of order 0. Leave out the window's `order`."
             )
 
-    def resolved(self, samples: Samples) -> Self:
+    def resolved(self, features: FeatureImage) -> Self:
         window = self.window.resolved(SCALES, 0) if isinstance(self.window, Adaptive) else self.window
         bandwidth = self.bandwidth
         if bandwidth == "auto":
             # Silverman's rule for a few thousand voxels, or the few hundred that a window holds.
-            spread = draw(samples.values, samples.valid).std(axis=1, dtype=np.float64)
+            spread = sample_voxels(features.values, features.valid).std(axis=1, dtype=np.float64)
             spread = np.maximum(spread, max(0.25 * spread.max(), 0.02)) * (0.2 if window is None else 0.25)
-            widths = tuple(map(float, spread * samples.units))
-            bandwidth = widths if samples.channels > 1 else widths[0]
+            widths = tuple(map(float, spread * features.units))
+            bandwidth = widths if features.channels > 1 else widths[0]
         return replace(self, window=window, bandwidth=bandwidth)
 
-    def estimator(self, samples: Samples, rough: bool = False) -> ParzenEstimator:
+    def estimator(self, features: FeatureImage, rough: bool = False) -> ParzenEstimator:
         """Look at the image. A `rough` estimator has bins as wide as the kernel, and cells as the window."""
-        return (ParzenEstimator if self.window is None else _LocalParzen)(self, samples, rough)
+        return (ParzenEstimator if self.window is None else _LocalParzen)(self, features, rough)
 
-    def fit(self, samples: Samples, labels: Array, count: int) -> Parameters:
-        estimator = self.estimator(samples)
-        encoded = estimator.encode(samples)
-        totals = np.stack([estimator.totals(encoded, side)[0] for side in alone(labels, count)])
+    def fit(self, features: FeatureImage, labels: Array, count: int) -> Parameters:
+        estimator = self.estimator(features)
+        encoded = estimator.encode(features)
+        totals = np.stack([estimator.totals(encoded, one)[0] for one in alone(labels, count)])
         patch = estimator.region_errors(encoded, labels, _normalised(totals))
-        return Parameters(patch, estimator.encode, _paint, totals.any(axis=1))
+        return parameters_of(patch, totals.any(axis=1), features) | estimator.quantiser.parameters
+
+    def cost(self, features: FeatureImage, parameters: Parameters) -> Array:
+        values = features.rescaled(parameters["zeros"], parameters["units"]).values
+        quantiser = Codebook if "planes" in parameters else Bins
+        return costs_from(
+            parameters, replace(features, values=quantiser.codes(parameters, values)[None]), _look_up_in
+        )
 
     def covariance(self, channels: int) -> Array:
         """Return the kernel's covariance matrix M (Mory eq. 13)."""
@@ -96,69 +106,61 @@ class Parzen(Model):
         return given if given.ndim == 2 else np.eye(channels) * given**2
 
 
-def _paint(patch: Patch, codes: Array, voxels: Box, out: Array) -> None:
+def _look_up_in(patch: Patch, codes: Array, voxels: Box, out: Array) -> None:
     slice_tables(patch, codes[0], voxels, out)
 
 
-def _checked_bandwidth(bandwidth: Any) -> Any:
-    if isinstance(bandwidth, str):
-        return one_of("bandwidth", bandwidth, "auto")
-    given = np.asarray(bandwidth, object)
-    if given.ndim < 2:
-        widths = tuple(number("bandwidth", width, above=True) for width in given.ravel())
-        return widths if given.ndim else widths[0]
-    matrix: Array = np.array([number("bandwidth", entry, -math.inf) for entry in given.ravel()]).reshape(
-        given.shape
-    )
-    symmetric = matrix.shape == (len(matrix),) * 2 and np.allclose(matrix, matrix.T, atol=0)
-    if not symmetric or np.linalg.eigvalsh(matrix).min() <= 0:
+def _check_covariance(rows: tuple[tuple[float, ...], ...]) -> None:
+    symmetric = all(len(row) == len(rows) for row in rows) and np.allclose(rows, np.transpose(rows), atol=0)
+    if not symmetric or np.linalg.eigvalsh(rows).min() <= 0:
         raise InputError("`bandwidth` is not a covariance matrix. Give a symmetric, positive definite one.")
-    return tuple(map(tuple, matrix.tolist()))
 
 
 class ParzenEstimator(Estimator):
     """One density per region (Mory eq. 11), as a histogram of codes."""
 
-    def __init__(self, model: Parzen, samples: Samples, rough: bool) -> None:
-        self.model, self.rough, channels = model, rough, samples.channels
+    def __init__(self, model: Parzen, features: FeatureImage, rough: bool) -> None:
+        self.model, self.rough, channels = model, rough, features.channels
         covariance = model.covariance(channels)
-        self.whiten = np.linalg.inv(np.linalg.cholesky(covariance)) * samples.units
+        self.whiten = np.linalg.inv(np.linalg.cholesky(covariance)) * features.units
         # The L2 loss needs only K * K (eq. 8), which has twice the variance; this is its peak.
         self.variance = 2.0 if model.loss == "l2" else 1.0
         self.peak = np.float32(np.linalg.det(4 * math.pi * covariance) ** -0.5 if model.loss == "l2" else 1)
-        self.alphabet: Alphabet
+        self.quantiser: Quantiser
         if channels == 1 or (channels <= 3 and model.window is None):
-            low, high = (to_host(end(axis=(1, 2, 3))) for end in (samples.values.min, samples.values.max))
+            low, high = np.array(
+                [value_range(channel_of(features.values, c)) for c in range(channels)], np.float32
+            ).T
             step, most = (0.125, 2**17) if model.window is None else (1.2 if rough else 0.7, 256)
-            self.alphabet = Lattice(low, high, self.whiten, step, most)
+            self.quantiser = Bins(low, high, self.whiten, step, most)
         else:
-            self.alphabet = Codebook(
-                draw(samples.values, samples.valid, (20 if rough else 32) * model.codes),
+            self.quantiser = Codebook(
+                sample_voxels(features.values, features.valid, (20 if rough else 32) * model.codes),
                 self.whiten,
                 model.codes,
             )
 
-    def encode(self, samples: Samples) -> Samples:
-        return replace(samples, values=pointwise(self.alphabet.encode, samples.values)[None])
+    def encode(self, features: FeatureImage) -> FeatureImage:
+        return replace(features, values=as_channel(blockwise(self.quantiser.encode, features.values)))
 
-    def totals(self, samples: Samples, side: Array) -> Array:
-        return region_histograms(samples.values[0], side, self.alphabet.size)
+    def totals(self, features: FeatureImage, labels: Array) -> Array:
+        return region_histograms(features.values[0], labels, self.quantiser.size)
 
-    def cost(self, samples: Samples, side: Array, totals: Array, out: Array) -> None:
+    def cost(self, features: FeatureImage, labels: Array, totals: Array, out: Array) -> None:
         histograms = _normalised(totals)
-        table = self._table(histograms, self.alphabet.smooth(histograms, self.variance))
-        look_up(table, samples.values[0], out)
+        table = self._table(histograms, self.quantiser.smooth(histograms, self.variance))
+        look_up(table, features.values[0], out)
 
-    def overall(self, samples: Samples, side: Array) -> Array:
+    def overall(self, features: FeatureImage, labels: Array) -> Array:
         """Return the competition of the global densities, whatever the model's window."""
-        out = namespace(side).empty(side.shape, np.float32)
-        ParzenEstimator.cost(self, samples, side, self.totals(samples, side), out)
+        out = namespace(labels).empty(labels.shape, np.float32)
+        ParzenEstimator.cost(self, features, labels, self.totals(features, labels), out)
         return out
 
-    def region_errors(self, samples: Samples, labels: Array, overall: Array) -> Patch:
+    def region_errors(self, features: FeatureImage, labels: Array, overall: Array) -> Patch:
         """Return `_errors` on cells, given the global histograms of any number of regions."""
-        errors = self._errors(overall, self.alphabet.smooth(overall, self.variance))
-        return everywhere(samples, errors[..., None, None, None])
+        errors = self._errors(overall, self.quantiser.smooth(overall, self.variance))
+        return everywhere(features, errors[..., None, None, None])
 
     def _errors(self, histograms: Array, smooth: Array) -> Array:
         """Return each region's own error for each code: -log p, or Mory eq. 4 over the peak of K * K."""
@@ -183,36 +185,36 @@ def _normalised(totals: Array) -> Array:
 class _LocalParzen(LocalEstimator, ParzenEstimator):
     """A density per region at each place (Mory eq. 19), on a grid of cells by codes."""
 
-    def __init__(self, model: Parzen, samples: Samples, rough: bool) -> None:
-        super().__init__(model, samples, rough)
-        self.sigmas = sigmas(model.window, samples.millimetres)
+    def __init__(self, model: Parzen, features: FeatureImage, rough: bool) -> None:
+        super().__init__(model, features, rough)
+        self.sigmas = sigmas(model.window, features.millimetres)
         self.adaptive = model.window if isinstance(model.window, Adaptive) else None
         # Mory's own model has to match eq. 17, for which it matters where in its cell a voxel lies.
         # A volume's cells hold enough voxels to average that out.
-        self.centred = model.loss == "l2" and not self.adaptive and samples.shape[0] == 1
-        self.matrix = self.alphabet.matrix(self.variance)
+        self.centred = model.loss == "l2" and not self.adaptive and features.shape[0] == 1
+        self.matrix = self.quantiser.matrix(self.variance)
         if self.adaptive:
-            self.least = in_voxels(self.adaptive.min_scale or 0, samples.millimetres)
+            self.least = in_voxels(self.adaptive.min_scale or 0, features.millimetres)
             # The smoothest functions of the features: their averages outline a density.
-            self.components = np.linalg.eigh(self.alphabet.matrix(2.0))[1][:, -COMPONENTS:].T
+            self.components = np.linalg.eigh(self.quantiser.matrix(2.0))[1][:, -COMPONENTS:].T
 
-    def grids(self, samples: Samples) -> list[Grid]:
+    def grids(self, features: FeatureImage) -> list[Grid]:
         if self.centred:  # such sums do not blur, but sharpen by a twelfth
-            return [Grid.of(samples, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
+            return [Grid.of(features, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
         if self.rough:
-            return [Grid.of(samples, sigma, 0.9, 3) for sigma in self.sigmas]
+            return [Grid.of(features, sigma, 0.9, 3) for sigma in self.sigmas]
         # Histograms of a few voxels each cost far more than they tell, so narrow windows get coarser cells.
         least = 1.6 if self.model.loss == "l2" else 1
-        return [Grid.of(samples, sigma, min(max(sigma / 5, least), 1.6)) for sigma in self.sigmas]
+        return [Grid.of(features, sigma, min(max(sigma / 5, least), 1.6)) for sigma in self.sigmas]
 
     def cell_sums(
-        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+        self, features: FeatureImage, labels: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
     ) -> Array:
-        leans = 2 if self.centred and max(grid.cell) > 1 else 0
-        return cell_histograms(samples.values[0], side, self.alphabet.size, grid, box, origin, leans)
+        offsets = 2 if self.centred and max(grid.cell) > 1 else 0
+        return cell_histograms(features.values[0], labels, self.quantiser.size, grid, box, origin, offsets)
 
-    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
-        xp, codes = namespace(out), samples.values[0]
+    def cost_in(self, part: Subvolume, features: FeatureImage, totals: Array, out: Array) -> None:
+        xp, codes = namespace(out), features.values[0]
         overall = xp.asarray(_normalised(totals), np.float32)[..., None, None, None]
 
         def use(voxels: Box, patches: list[Patch]) -> None:
@@ -226,9 +228,9 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
 
         self._tiled(part, use, not on_gpu(out))
 
-    def region_errors(self, samples: Samples, labels: Array, overall: Array) -> Patch:
+    def region_errors(self, features: FeatureImage, labels: Array, overall: Array) -> Patch:
         self.centred, xp = False, namespace(labels)  # `centred` sums come in pairs
-        part = self.whole_by_regions(samples, labels, len(overall), axis=0)
+        part = self.whole_by_regions(features, labels, len(overall), axis=0)
         fallback = xp.asarray(overall, np.float32)[..., None, None, None]
 
         def errors(patches: list[Patch]) -> Array:
@@ -241,7 +243,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         self._tiled(part, use, False)
         return patch
 
-    def _tiled(self, part: Part, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
+    def _tiled(self, part: Subvolume, use: Callable[[Box, list[Patch]], None], threads: bool) -> None:
         def estimate(grid: Grid, keep: Box) -> Patch:
             """Return the windowed histograms; for one window, as far out as the outer one looks."""
             keep = keep if self.adaptive else grid.grown(keep)
@@ -249,7 +251,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
             sums = part.sums(grid, box)
             return Patch(grid, keep, grid.blur(centred(sums) if self.centred else sums, box, keep))
 
-        floats = (10 if self.centred or self.adaptive else 6) * self.alphabet.size
+        floats = (10 if self.centred or self.adaptive else 6) * self.quantiser.size
         tiled(part, floats, 1 if self.adaptive else 2, estimate, use, threads)
 
     def _outer(self, table: Array, grid: Grid, box: Box, keep: Box) -> Array:
@@ -279,7 +281,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         """
         assert self.adaptive is not None
         xp, rank = namespace(patches[0].fields), len(self.components)
-        probes = np.concatenate([np.ones((1, self.alphabet.size)), self.components, self.components**2])
+        probes = np.concatenate([np.ones((1, self.quantiser.size)), self.components, self.components**2])
 
         def outline(counts: Array) -> tuple[Array, Array, Array]:
             sums = mix(counts, 1, probes)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import re
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
+from msgspec import Meta
+
+from ..core.configuration import AUTO, Auto, Configuration, Positive, validated
+from ..core.units import MILLIMETRES, unit_named
 from ..errors import InputError
-from ..recipes import Recipe, number, one_of
-from ..units import MILLIMETRES, unit_named
+
+Size: TypeAlias = Positive | Annotated[str, Meta(description="a length such as '2mm'")]
+Order: TypeAlias = Literal["auto", 0, 1, 2]
 
 
 @dataclass(frozen=True)
-class Adaptive(Recipe):
+class Adaptive(Configuration):
     """A window for each voxel, by the intersection of confidence intervals (Yang, section 3).
 
     Attributes:
@@ -24,26 +29,24 @@ class Adaptive(Recipe):
         min_scale: Use no window under this size, whatever is chosen (the same section).
     """
 
-    scales: tuple[float | str, ...] | Literal["auto"] = "auto"
-    gamma: float = 2.0
-    order: int | Literal["auto"] = "auto"
+    scales: (
+        Auto
+        | Annotated[tuple[Any, ...], Meta(min_length=1, description="a list of sizes, such as (4, 8, 16)")]
+    ) = "auto"
+    gamma: Positive = 2.0
+    order: Order = "auto"
     _: KW_ONLY
     max_filter: bool = True
-    min_scale: float | str | None = None
+    min_scale: Size | None = None
+    alias = "adaptive"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.scales, str) or self.scales != "auto":
-            if isinstance(self.scales, str) or not hasattr(self.scales, "__len__") or not len(self.scales):
-                raise InputError(f"`scales` is {self.scales!r}. Give a list of sizes, such as (4, 8, 16).")
-            self._set(scales=tuple(_checked_size("scales", scale) for scale in self.scales))
-        self._set(
-            gamma=number("gamma", self.gamma, above=True),
-            order=one_of("order", self.order, "auto", 0, 1, 2),
-            max_filter=one_of("max_filter", self.max_filter, True, False),
-            min_scale=None if self.min_scale is None else _checked_size("min_scale", self.min_scale),
-        )
+        super().__post_init__()
+        if self.scales != AUTO:
+            vars(self)["scales"] = tuple(validated("scales", scale, Size) for scale in self.scales)
+        check_lengths(self.min_scale, *(() if self.scales == AUTO else self.scales))
 
-    def resolved(self, scales: tuple[float, ...], order: int) -> Adaptive:
+    def resolved(self, scales: tuple[float, ...], order: Order) -> Adaptive:
         """Return the window with these defaults in place of ``"auto"``."""
         return replace(
             self,
@@ -52,21 +55,14 @@ class Adaptive(Recipe):
         )
 
 
-Window: TypeAlias = float | str | Adaptive | None
+Window: TypeAlias = Adaptive | Size | None
 
 
-def checked_window(window: Any) -> Window:
-    """Return a window in its plain form, or say what is wrong with it."""
-    if window is None or isinstance(window, Adaptive):
-        return window
-    return Adaptive() if isinstance(window, str) and window == "adaptive" else _checked_size("window", window)
-
-
-def _checked_size(name: str, size: Any) -> float | str:
-    if not isinstance(size, str):
-        return number(name, size, above=True)
-    _millimetres(size)
-    return size
+def check_lengths(*sizes: object) -> None:
+    """Refuse a size that is text, and no length."""
+    for size in sizes:
+        if isinstance(size, str):
+            _millimetres(size)
 
 
 def _millimetres(size: str) -> float:

@@ -19,8 +19,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from ..core.configuration import from_json
 from ..models import Adaptive, Gaussian, Parzen
-from ..recipes import from_json
 
 _NUMBER_OR_NOTHING = QRegularExpression(r"(-?[0-9]*\.?[0-9]+(e[-+]?[0-9]+)?)?")
 _MODELS = {"Gaussian": Gaussian, "Parzen": Parzen}

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from ..plot.display import CT_WINDOWS
 from .layers import DERIVED
-from .source import Source, default_level, level_shapes, origin_of, starts_with_time
+from .source import LayerImage, default_level, level_shapes, origin_of, starts_with_time
 
 _AIR = -900  # Hounsfield units. An image with no lower value is not CT.
 
@@ -76,11 +76,11 @@ class ImageChooser(QWidget):
         index = round(self.layer.world_to_data(self._viewer.dims.point)[0])
         return min(max(index, 0), level_shapes(self.layer)[0][0] - 1)
 
-    def source(self) -> Source:
+    def source(self) -> LayerImage:
         """Return the choice as it stands."""
-        return Source(self.layer, self.level, self.all_channels.isChecked(), self.frame)
+        return LayerImage(self.layer, self.level, self.all_channels.isChecked(), self.frame)
 
-    def select(self, layer: Any, source: Source | None = None) -> None:
+    def select(self, layer: Any, source: LayerImage | None = None) -> None:
         """Show a choice, without signalling."""
         self.layer = layer
         self.levels.clear()

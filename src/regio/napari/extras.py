@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import export, plot
-from ..api import select_scales
+from ..core.configuration import from_json
 from ..export.tables import joined, with_origin
 from ..image import Array
 from ..models import Adaptive
-from ..recipes import from_json
+from ..pipeline.diagnostics import select_scales
 from ..result import Result
-from .history import Outcome
-from .source import Source
+from .history import Answer
+from .source import LayerImage
 
 LAYER_ROLES = ("objects", "membership", "scales", "surface")
 PLOT_SIZE = (280, 240)
@@ -42,7 +42,7 @@ class Objects:
 
 
 def count_objects(
-    source: Source, results: Mapping[int | None, Result], name: str, options: Mapping[str, Any]
+    source: LayerImage, results: Mapping[int | None, Result], name: str, options: Mapping[str, Any]
 ) -> Iterator[tuple[str, Any]]:
     """Yield the role ``"objects"`` with its data, after a nameless one for each frame, to allow a stop."""
     labels, tables = {}, []
@@ -54,11 +54,9 @@ def count_objects(
     yield "objects", Objects(labels, joined(tables))
 
 
-def render(
-    outcome: Outcome, roles: Collection[str], at: tuple[float, ...] | None
-) -> Iterator[tuple[str, Any]]:
+def render(answer: Answer, roles: Collection[str], at: tuple[float, ...] | None) -> Iterator[tuple[str, Any]]:
     """Yield each of the roles with its data, the quickest first. It is None if there is only one region."""
-    result, image = outcome.result, outcome.request.source.image
+    result, image = answer.result, answer.snapshot.source.image
     count = np.count_nonzero(result.mask)
     whole = result.mask.size if result.roi is None else np.count_nonzero(result.roi)
     divided = 0 < count < whole
@@ -67,7 +65,7 @@ def render(
     if "surface" in roles:
         yield "surface", tuple(export.mesh(result, world=False)) if count else None
     if "densities" in roles:
-        yield "densities", _plot(outcome, at) if divided else None
+        yield "densities", _plot(answer, at) if divided else None
     if "scales" in roles:
         window = from_json(result.settings["model"]).window
         options = {"window": window if isinstance(window, Adaptive) else None}
@@ -75,7 +73,7 @@ def render(
         yield "scales", select_scales(image, result, **options) if divided else None
 
 
-def _plot(outcome: Outcome, at: tuple[float, ...] | None) -> Array:
+def _plot(answer: Answer, at: tuple[float, ...] | None) -> Array:
     """Return the densities as an RGBA picture."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -83,6 +81,6 @@ def _plot(outcome: Outcome, at: tuple[float, ...] | None) -> Array:
     dpi = 72
     figure = Figure((PLOT_SIZE[0] / dpi, PLOT_SIZE[1] / dpi), dpi * PLOT_ZOOM, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    plot.densities(outcome.request.source.image, outcome.result, at, figure)
+    plot.densities(answer.snapshot.source.image, answer.result, at, figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())

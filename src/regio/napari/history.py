@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ..api import iterate
+from ..core.problem import OBJECT
 from ..image import Array
-from ..problem import OBJECT
 from ..result import Result
 
 if TYPE_CHECKING:
-    from .source import Source
+    from .source import LayerImage
 
 MOST_RESULTS = 20
 MOST_VOXELS = 2**26  # in all the results that are kept, at six bytes each
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class Snapshot:
     """All that the user has asked for. Nothing in it changes afterwards.
 
     Attributes:
@@ -38,15 +38,15 @@ class Request:
         automatic: Whether the user began with no prompt, so that strokes correct that result.
     """
 
-    source: Source
+    source: LayerImage
     options: Mapping[str, Any]
     box: tuple[slice, ...] | None = None
     seeds: Array | None = None
     roi: Array | None = None
     automatic: bool = False
 
-    def adds_to(self, earlier: Request) -> bool:
-        """Return whether this is the earlier request with, at most, more strokes."""
+    def adds_to(self, earlier: Snapshot) -> bool:
+        """Return whether this is the earlier snapshot with, at most, more strokes."""
         if (self.source, self.options, self.box) != (earlier.source, earlier.options, earlier.box):
             return False
         if earlier.seeds is None or self.seeds is None:
@@ -65,29 +65,29 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """A request, its result, and what the user should be told about it."""
+class Answer:
+    """A snapshot, its result, and what the user should be told about it."""
 
-    request: Request
+    snapshot: Snapshot
     result: Result
     warnings: tuple[str, ...]
 
 
-History: TypeAlias = tuple[Outcome, ...]
+History: TypeAlias = tuple[Answer, ...]
 """A solve from nothing, then corrections of it. The last is the one on screen."""
 
 
-def solve(request: Request, history: History) -> Iterator[float | History]:
-    """Yield the progress from 0 to 1, and then the history that ends in the answer to `request`."""
+def solve(snapshot: Snapshot, history: History) -> Iterator[float | History]:
+    """Yield the progress from 0 to 1, and then the history that ends in the answer to `snapshot`."""
     kept = history
-    while kept and not request.adds_to(kept[-1].request):
+    while kept and not snapshot.adds_to(kept[-1].snapshot):
         kept = kept[:-1]
-    stages = [request]
-    if kept and np.array_equal(kept[-1].request.seeds, request.seeds):  # type: ignore[arg-type]
+    stages = [snapshot]
+    if kept and np.array_equal(kept[-1].snapshot.seeds, snapshot.seeds):  # type: ignore[arg-type]
         stages = []
-    elif not kept and request.automatic and request.seeds is not None and request.box is None:
+    elif not kept and snapshot.automatic and snapshot.seeds is not None and snapshot.box is None:
         # Alone, the strokes would pick out one part and drop the rest.
-        stages = [replace(request, seeds=None), request]
+        stages = [replace(snapshot, seeds=None), snapshot]
 
     for done, stage in enumerate(stages):
         seeds, spilt = stage.usable_seeds()
@@ -97,7 +97,7 @@ def solve(request: Request, history: History) -> Iterator[float | History]:
         result = step.result()
         outside = "the box" if stage.roi is None else "the enclosing mask" + " or the box" * bool(stage.box)
         note = (f"Object strokes outside {outside} are ignored ({spilt:,} voxels).",) if spilt else ()
-        kept = _trimmed((*kept, Outcome(stage, result, result.warnings + note)))
+        kept = _trimmed((*kept, Answer(stage, result, result.warnings + note)))
     yield kept
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from napari.layers import Image, Labels, Points, Shapes, Surface
 from napari.utils import DirectLabelColormap
 
+from ..core.problem import BACKGROUND, OBJECT
 from ..image import Array
-from ..problem import BACKGROUND, OBJECT
-from .source import Source
+from .source import LayerImage
 
 STROKE_COLOURS = {OBJECT: "#00e08a", BACKGROUND: "#ff45c4"}
 BOX_COLOUR = "#ffd600"
@@ -36,7 +36,7 @@ _LOOKS: dict[str, tuple[type, dict[str, Any]]] = {
 class Layers:
     """Layers by role, each made when first needed and again if the user has deleted it."""
 
-    def __init__(self, viewer: Any, name: str, source: Source, colour: str, kind: str = "") -> None:
+    def __init__(self, viewer: Any, name: str, source: LayerImage, colour: str, kind: str = "") -> None:
         self._viewer, self._prefix, self._source, self._colour = viewer, f"{name} {kind}", source, colour
         self._layers: dict[str, Any] = {}
 
@@ -110,7 +110,7 @@ class Layers:
             if layer is not None:
                 layer.visible = visible
 
-    def place(self, source: Source) -> None:
+    def place(self, source: LayerImage) -> None:
         """Follow the image to its new place."""
         self._source = source
         for role, layer in self._layers.items():

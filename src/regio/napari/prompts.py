@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal  # type: ignore[attr-defined]
 
+from ..core.problem import BACKGROUND, OBJECT
 from ..image import Array
-from ..problem import BACKGROUND, OBJECT
 from .layers import Layers
 
 BRUSHES = {"object": OBJECT, "background": BACKGROUND}

@@ -27,18 +27,18 @@ from .. import export, io
 from ..api import partition
 from ..errors import InputError
 from ..image import Array
-from ..legend import Legend, legend_for
-from ..regions.settings import MOST_REGIONS
-from ..result import Partition
+from ..pipeline.legend import legend_for
+from ..regions.numbering import MOST_REGIONS
+from ..result import Legend, Partition
 from .chooser import ImageChooser
-from .history import Request
+from .history import Snapshot
 from .layers import MASK_COLOURS, Layers
 from .prompts import Prompts
 from .runner import Runner
-from .source import Source, level_shapes
+from .source import LayerImage, level_shapes
 
 _HINT = "Pick a region and paint in it. Paint round them all with one more. Double-click to rename."
-Answer = tuple[Request, Partition]
+Answer = tuple[Snapshot, Partition]
 
 
 class Regions(QWidget):
@@ -126,7 +126,7 @@ class Regions(QWidget):
             if self._chosen:
                 self._prompts.blockSignals(True)
             self.solver.cancel()
-            self._source: Source = source
+            self._source: LayerImage = source
             self._chosen, self.history = chosen, []
             self.layers = Layers(self._viewer, chooser.layer.name, source, MASK_COLOURS[0], "region ")
             self.layers.show_masks({})  # made now, since adding a layer would interrupt a stroke
@@ -140,10 +140,10 @@ class Regions(QWidget):
             self._solve([], count)
 
     def _on_strokes(self) -> None:
-        request = Request(self._source, {}, seeds=self._prompts.seeds)
-        kept = [answer for answer in self.history if request.adds_to(answer[0])]
+        snapshot = Snapshot(self._source, {}, seeds=self._prompts.seeds)
+        kept = [answer for answer in self.history if snapshot.adds_to(answer[0])]
         # A correction could not say that a new region is the one that surrounds the others.
-        if kept and (kept[0][0].seeds is None or {*_painted(request.seeds)} <= kept[-1][1].legend.keys()):
+        if kept and (kept[0][0].seeds is None or {*_painted(snapshot.seeds)} <= kept[-1][1].legend.keys()):
             self._solve(kept, None)
         else:
             self._solve([], None)
@@ -189,10 +189,10 @@ def _painted(seeds: Array | None) -> list[int]:
 
 
 def _solved(
-    source: Source, seeds: Array | None, count: int | None, kept: list[Answer]
+    source: LayerImage, seeds: Array | None, count: int | None, kept: list[Answer]
 ) -> Iterator[list[Answer]]:
     if kept and np.array_equal(kept[-1][0].seeds, seeds):  # type: ignore[arg-type]
         yield kept
         return
     result = partition(source.image, count, seeds=seeds, init=kept[-1][1] if kept else None)
-    yield [*kept[:1], (Request(source, {}, seeds=seeds), result)]
+    yield [*kept[:1], (Snapshot(source, {}, seeds=seeds), result)]

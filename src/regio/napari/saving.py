@@ -11,7 +11,7 @@ from .. import export, io, report
 from ..errors import InputError
 from ..image import Array
 from .extras import Objects
-from .history import Outcome
+from .history import Answer
 from .target import Target
 
 
@@ -50,7 +50,7 @@ def _write(path: Path, frames: list[Array], target: Target) -> None:
 
 def save_strokes(path: Path, target: Target) -> str:
     """Write the strokes behind the last mask as ``--seeds`` reads them, and return a message."""
-    seeds, _ = target.history[-1].request.usable_seeds()
+    seeds, _ = target.history[-1].snapshot.usable_seeds()
     if seeds is None:
         raise InputError("This mask was made without strokes. Paint some first.")
     io.write(path, seeds, target.history[-1].result.geometry)
@@ -70,21 +70,21 @@ def save_settings(path: Path, target: Target) -> str:
     report.save_settings(path, settings)
     arrays = "".join(f" --{name} {name.upper()}" for name in settings.needs)
     message = f"Repeat with: regio segment IMAGES -o masks/ --settings {shlex.quote(path.name)}{arrays}"
-    if first.request.source.level:
-        message += f"\nSizes in these settings count voxels of level {first.request.source.level}."
+    if first.snapshot.source.level:
+        message += f"\nSizes in these settings count voxels of level {first.snapshot.source.level}."
     return message
 
 
-def _settings_of(outcome: Outcome) -> report.Settings:
-    request, source = outcome.request, outcome.request.source
-    arguments = dict(outcome.result.settings)
+def _settings_of(answer: Answer) -> report.SavedSettings:
+    snapshot, source = answer.snapshot, answer.snapshot.source
+    arguments = dict(answer.result.settings)
     if source.rescaled:
         arguments["spacing"] = source.spacing
     read: dict[str, Any] = {} if source.channel is None else {"channel": source.channel}
     if source.renames_time:
         read["axes"] = "T" * (source.frame is not None) + source.image.axes
-    return report.Settings(
+    return report.SavedSettings(
         arguments,
         read=read,
-        needs=tuple(name for name in ("seeds", "roi") if getattr(request, name) is not None),
+        needs=tuple(name for name in ("seeds", "roi") if getattr(snapshot, name) is not None),
     )

@@ -14,8 +14,8 @@ from napari.utils.transforms import Affine
 from .. import io
 from ..errors import InputError
 from ..image import Array, Image
-from ..inputs import as_image
 from ..io.space import calibration
+from ..pipeline.inputs import as_image
 from .files import ORIGIN, Origin
 
 INTERACTIVE_VOXELS = 2**24
@@ -45,7 +45,7 @@ def origin_of(layer: Any) -> Origin | None:
     return origin if origin and [origin.shape] == level_shapes(layer) else None
 
 
-class Source:
+class LayerImage:
     """One level of a layer, or a frame of it, as it stands now.
 
     Only `image` is slow, and it may run on any thread.

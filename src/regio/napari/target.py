@@ -13,19 +13,19 @@ from ..errors import InputError
 from ..image import Array
 from ..result import Result
 from . import extras
-from .history import History, Request, solve
+from .history import History, Snapshot, solve
 from .layers import Layers
 from .prompts import Prompts
 from .runner import Runner
 from .series import solve_frames
-from .source import Source, level_shapes
+from .source import LayerImage, level_shapes
 
 _OVER_MASK = {"surface", "objects"}  # The mask would show through these.
 _IMAGE_EVENTS = ("data", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Target(QObject):
-    """Turns edits into requests, and results into layers.
+    """Turns edits into snapshots, and results into layers.
 
     Attributes:
         image_layer: The layer that is segmented.
@@ -46,7 +46,7 @@ class Target(QObject):
     changed = Signal()
 
     def __init__(
-        self, viewer: Any, image_layer: Any, source: Source, name: str, colour: str, inside: Target | None
+        self, viewer: Any, image_layer: Any, source: LayerImage, name: str, colour: str, inside: Target | None
     ) -> None:
         super().__init__()
         self.image_layer, self.source, self.name = image_layer, source, name
@@ -93,7 +93,7 @@ class Target(QObject):
         """The results on screen, by frame."""
         if self.series:
             return dict(enumerate(self.series))
-        return {outcome.request.source.frame: outcome.result for outcome in self.history[-1:]}
+        return {answer.snapshot.source.frame: answer.result for answer in self.history[-1:]}
 
     @property
     def is_prompted(self) -> bool:
@@ -138,7 +138,7 @@ class Target(QObject):
         """Stop working, and keep what is on screen."""
         if self.solver.busy:
             self.problem = "Cancelled. The mask has not changed."
-            self._automatic = bool(self.history) and self.history[-1].request.automatic
+            self._automatic = bool(self.history) and self.history[-1].snapshot.automatic
         self.solver.cancel()
         self.renderer.cancel()
 
@@ -149,7 +149,7 @@ class Target(QObject):
         self.image_layer.events.disconnect(self)
         self.cancel()
 
-    def use(self, source: Source) -> None:
+    def use(self, source: LayerImage) -> None:
         """Go on with another version of the image, on the same grid."""
         self.source = source
         self.layers.place(source)
@@ -169,8 +169,8 @@ class Target(QObject):
         self.progress, self.problem, self._continues = 0.0, "", bool(history)
         self.renderer.cancel()
         box, seeds = self.prompts.box, self.prompts.seeds
-        request = Request(self.source, self.options, box, seeds, self._roi, self._automatic)
-        self.solver.start(solve(request, history))
+        snapshot = Snapshot(self.source, self.options, box, seeds, self._roi, self._automatic)
+        self.solver.start(solve(snapshot, history))
 
     def _forget(self) -> None:
         self.solver.cancel()
@@ -241,5 +241,5 @@ class Target(QObject):
         else:
             self.changed.emit()
 
-    def _source_at(self, frame: int | None) -> Source:
-        return Source(self.image_layer, self.source.level, self.source.channel is None, frame)
+    def _source_at(self, frame: int | None) -> LayerImage:
+        return LayerImage(self.image_layer, self.source.level, self.source.channel is None, frame)

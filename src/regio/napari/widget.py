@@ -309,16 +309,16 @@ class SegmentWidget(QWidget):
         self._pacer.stop()
         self._retire()
         panel, target, layer = self.panel, self.target, self.panel.chooser.layer
-        outcome = target.history[-1] if target and target.history else None
+        answer = target.history[-1] if target and target.history else None
         solving, busy = bool(target and target.solver.busy), bool(target and target.busy)
-        settled = outcome is not None and not solving
+        settled = answer is not None and not solving
         for button in (panel.segment, *panel.tools.values()):
             button.setEnabled(layer is not None)
         panel.readings.setEnabled(settled)
         for button in (panel.inside, panel.new, panel.all_frames, *panel.saves.values()):
             button.setEnabled(settled)
         panel.saves["strokes"].setEnabled(
-            settled and outcome is not None and outcome.request.seeds is not None
+            settled and answer is not None and answer.snapshot.seeds is not None
         )
         objects = target.objects if target else None
         for name in ("objects", "table"):
@@ -333,21 +333,21 @@ class SegmentWidget(QWidget):
         panel.progress.setMaximum(0 if busy and not solving else 100)
         panel.progress.setValue(round(100 * target.progress) if target and solving else 0)
         for name, box in self._view_boxes.items():
-            box.setEnabled(outcome is not None)
+            box.setEnabled(answer is not None)
             box.setChecked(target is not None and name in target.shown)
         panel.views["surface"].setVisible(target is not None and sum(n > 1 for n in target.source.shape) == 3)
         picture = target.densities if target else None
         panel.show_plot(picture)
-        local = outcome is not None and outcome.result.settings["model"]["window"] is not None
+        local = answer is not None and answer.result.settings["model"]["window"] is not None
         panel.tools["probe"].setVisible(picture is not None and local)
-        panel.advanced.describe(outcome.result.settings if outcome else None)
+        panel.advanced.describe(answer.result.settings if answer else None)
         ndim = 0 if layer is None else layer.ndim - (panel.chooser.frame is not None)
         panel.status.setText(wording.NO_IMAGE if layer is None else wording.status(target, ndim))
 
 
 def _readings(target: Target | None) -> list[dict[str, str]]:
     """Return what else an automatic mask might have been, and the way back from a hint."""
-    if target is None or not target.history or not target.history[-1].request.automatic:
+    if target is None or not target.history or not target.history[-1].snapshot.automatic:
         return []
     is_hinted = not _NO_HINTS.items() <= target.options.items()
     return [*target.history[0].result.alternatives, *[_NO_HINTS] * is_hinted]

@@ -21,16 +21,16 @@ def status(target: Target | None, ndim: int) -> str:
         return target.problem
     if target is None or not target.history:
         return _START + _VOLUME * (ndim == 3)
-    outcome = target.history[-1]
+    answer = target.history[-1]
     if target.series:
         doubted = [str(frame) for frame, result in enumerate(target.series) if result.warnings]
         frames = ", ".join(doubted[:8]) + "…" * (len(doubted) > 8)
         return f"{target.name} mask: all {len(target.series)} frames." + f" Check {frames}." * bool(doubted)
-    frame = outcome.request.source.frame
+    frame = answer.snapshot.source.frame
     inside = f", inside {target.enclosing}" if target.enclosing else ""
     inside += "" if frame is None else f", frame {frame}"
-    advice = " ".join(outcome.warnings) or "Paint where the mask is wrong."
-    return f"{target.name} mask{inside}: {_size(outcome.result)}. {advice}"
+    advice = " ".join(answer.warnings) or "Paint where the mask is wrong."
+    return f"{target.name} mask{inside}: {_size(answer.result)}. {advice}"
 
 
 def _size(result: Result) -> str:

@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from ..api import labelled_samples, select_scales
 from ..compute import to_host
+from ..core.configuration import from_json
+from ..core.feature_image import FeatureImage
 from ..errors import InputError
 from ..export.grids import unpack_with_image
 from ..image import Array, Image
-from ..inputs import Layout
-from ..job import BOX_MARGIN
 from ..models import Adaptive, Parzen
 from ..models.parzen import ABSENT
 from ..models.windows import in_voxels
-from ..recipes import from_json
-from ..samples import Samples
+from ..pipeline.diagnostics import labelled_features, select_scales
+from ..pipeline.inputs import Layout
+from ..pipeline.segment_job import BOX_MARGIN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,8 +64,8 @@ def densities(
     options = {"roi": voxels_seen(result), "features": kind, "spacing": result.settings.get("spacing")}
     if not 0 < np.count_nonzero(mask) < mask.size:
         raise InputError("The result holds one region only, so there are no two densities to draw.")
-    _, samples, side = labelled_samples(image, mask, **options)
-    weights, title = [to_host(side == 1), to_host(side == 0)], "Global densities"
+    _, features, labels = labelled_features(image, mask, **options)
+    weights, title = [to_host(labels == 1), to_host(labels == 0)], "Global densities"
     point = None if at is None else _checked_point(at, mask.shape)
     if point is not None and model.window is not None:
         size = model.window
@@ -73,20 +73,20 @@ def densities(
             size = float(select_scales(image, mask, size, **options)[point])
             if math.isnan(size):
                 raise InputError(f"The model has no window at {point}. Choose a point nearer the object.")
-        sigma = in_voxels(size, samples.millimetres)
-        window = _window(samples, Layout(mask.shape).pick(point, 0), sigma)
+        sigma = in_voxels(size, features.millimetres)
+        window = _window(features, Layout(mask.shape).pick(point, 0), sigma)
         weights = _localised(weights, window, model.global_weight)
         title = f"Densities at {point}, window {sigma:.3g}"
 
-    kernel = (model if isinstance(model, Parzen) else Parzen()).resolved(samples)
-    bandwidths = np.sqrt(np.diag(kernel.covariance(samples.channels)))
-    names = _channel_names(kind, samples.channels)
+    kernel = (model if isinstance(model, Parzen) else Parzen()).resolved(features)
+    bandwidths = np.sqrt(np.diag(kernel.covariance(features.channels)))
+    names = _channel_names(kind, features.channels)
     panels = _panels(ax, len(names))
     shared = len(set(panels)) < len(panels)
     styles = cycle(("-", "--", ":", "-.") if shared else "-")
     for channel, (panel, name, style) in enumerate(zip(panels, names, styles, strict=False)):
         values = (
-            to_host(samples.values[channel]) * np.float64(samples.units[channel]) + samples.zeros[channel]
+            to_host(features.values[channel]) * np.float64(features.units[channel]) + features.zeros[channel]
         )
         levels, curves = _estimate(values, weights, bandwidths[channel])
         for (region, colour), curve in zip(REGIONS.items(), curves, strict=True):
@@ -120,10 +120,10 @@ def _checked_point(at: Sequence[float], shape: tuple[int, ...]) -> tuple[int, ..
     return tuple(round(index) for index in at)
 
 
-def _window(samples: Samples, centre: tuple[int, ...], sigma: float) -> Array:
+def _window(features: FeatureImage, centre: tuple[int, ...], sigma: float) -> Array:
     z, y, x = (
         np.exp(-0.5 * ((np.arange(n) - middle) * step / sigma) ** 2)
-        for n, middle, step in zip(samples.shape, centre, samples.spacing, strict=True)
+        for n, middle, step in zip(features.shape, centre, features.spacing, strict=True)
     )
     return z[:, None, None] * y[:, None] * x
 

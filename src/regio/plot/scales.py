@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_erosion
 from scipy.spatial import KDTree
 
-from ..api import select_scales
 from ..compute import to_host
+from ..core.configuration import Natural, from_json, validated
 from ..errors import InputError
 from ..export.grids import unpack_with_image
 from ..export.outlines import contours
 from ..export.pictures import channels_last, display_range, to_colors
 from ..image import Array, Image
 from ..models import Adaptive, Gaussian
-from ..recipes import from_json, whole
+from ..pipeline.diagnostics import select_scales
 from ..result import Result
 from .canvas import panels
 from .distributions import REGIONS, voxels_seen
@@ -62,7 +62,7 @@ def windows(
     image, labels, geometry = unpack_with_image(image, result)
     if labels.ndim != 2:
         raise InputError("Windows are drawn along the contour of a 2D image. Pass one slice and its mask.")
-    mask, num_points = labels != 0, whole("num_points", num_points)
+    mask, num_points = labels != 0, validated("num_points", num_points, Natural)
     options: dict[str, Any] = {"spacing": geometry.spacing}
     if isinstance(result, Result):
         options |= {"roi": voxels_seen(result), "features": result.settings["features"]}

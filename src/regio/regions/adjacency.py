@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..boxes import meets
-from ..fusion import Estimate, Finding, Points, colours
+from ..core.boxes import meets
+from ..core.feature_image import FeatureImage
+from ..fusion import Detection, Estimate, Points, colours
 from ..fusion.cues import BANDWIDTH
 from ..fusion.distances import straight_distance
 from ..image import Array
 from ..models import Parzen
-from ..samples import Samples
 
 _PULL = 8.0  # nats, at the neighbour's boundary
 _REACH = 0.12  # of the side of the two regions together
@@ -24,23 +24,23 @@ _CONTACT = 0.1  # of a region's rim
 
 
 def drawn_together(
-    finding: Finding, region: int, findings: dict[int, list[Finding]], seeds: Points
-) -> Finding:
+    detection: Detection, region: int, detections: dict[int, list[Detection]], seeds: Points
+) -> Detection:
     """Return a finding whose log-odds are raised along the surer regions that it touches.
 
     That holds as far as the cells look like its own strokes, more than like any others.
     """
-    estimate, preview = finding.estimate, finding.estimate.preview
+    estimate, preview = detection.estimate, detection.estimate.preview
     surer = [
         other.estimate
-        for k, found in findings.items()
+        for k, found in detections.items()
         for other in found
         if k != region
         and other.estimate.confidence > estimate.confidence
         and meets(other.part, estimate.view)
     ]
     if not surer:
-        return finding
+        return detection
     own, pull = preview.means(estimate.odds > 0) > 0.5, np.zeros(preview.cells, np.float32)
     for other in surer:
         theirs = preview.means(other.belief(preview)) > 0.5
@@ -52,10 +52,10 @@ def drawn_together(
             side = np.count_nonzero(mine | theirs) ** (1 / sum(n > 1 for n in preview.cells))
             np.maximum(pull, np.exp(straight_distance(theirs) / (-_REACH * side)) * ~theirs, out=pull)
     if not pull.any():
-        return finding
+        return detection
     fields = estimate.fields.copy()
     fields[0] += _PULL * pull * _likeness(estimate, region, seeds)
-    return finding._replace(estimate=replace(estimate, fields=fields), part=estimate.view)
+    return detection._replace(estimate=replace(estimate, fields=fields), part=estimate.view)
 
 
 def _likeness(estimate: Estimate, region: int, seeds: Points) -> Array:
@@ -67,6 +67,8 @@ def _likeness(estimate: Estimate, region: int, seeds: Points) -> Array:
         return np.zeros(preview.cells, np.float32)
     painted = scaling.features(colours(preview.scene.rgb, preview.scene.white, seeds.values[:, None, None]))
     model = Parzen(bandwidth=BANDWIDTH * 1.5)
-    fitted = model.fit(Samples(painted, units=(1.0,) * len(painted)), labels[None, None] + 1, len(present))
-    errors = fitted.cost(Samples(preview.means(scaling.features(preview.colours))))
+    fitted = model.fit(
+        FeatureImage(painted, units=(1.0,) * len(painted)), labels[None, None] + 1, len(present)
+    )
+    errors = model.cost(FeatureImage(preview.means(scaling.features(preview.colours))), fitted)
     return np.exp((errors.min(axis=0) - errors[present.tolist().index(region)]) / 2)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..compute import namespace, part_of, stored
-from ..image import Array
-from ..parts import bounding_box, kept_parts
-from ..samples import Box, Samples
+from ..compute import any_of, cut, full, namespace, part_of, pasted, readable, stored
+from ..core.components import bounding_box, kept_components
+from ..core.feature_image import FeatureImage
+from ..image import Array, Box
 from ..solvers import PrimalDual
 from .labelling import Costs, Terms, label_map
 
@@ -18,46 +18,44 @@ _ROUNDS = 3  # what a component is given to may be too small in its turn
 
 def cleaned(
     labels: Array,
-    samples: Samples,
+    features: FeatureImage,
     regions: list[int],
     pins: Array | None,
     anchored: Iterable[int],
     min_size: int,
 ) -> Array:
     """Return a label map whose components have `min_size` voxels, and hold a pin if they are `anchored`."""
-    anchored = set(anchored)
+    anchored, labels = set(anchored), readable(labels)
     for _ in range(_ROUNDS):
         strays = None
         for region in regions if min_size else sorted(anchored):
-            if not (mask := labels == region).any():
+            if not any_of(mask := labels == region):
                 continue
             box = bounding_box(mask)
-            mask, seeded = mask[box], None if pins is None else pins[box] == region
-            lost = mask & ~kept_parts(mask, seeded if region in anchored else None, seeded, min_size)
-            if lost.any():
-                strays = namespace(labels).zeros(labels.shape, bool) if strays is None else strays
-                strays[box] = strays[box] | lost
+            mask, seeded = cut(mask, box), None if pins is None else cut(pins, box) == region
+            lost = mask & ~kept_components(mask, seeded if region in anchored else None, seeded, min_size)
+            if any_of(lost):
+                strays = full(labels.shape, False, bool, labels) if strays is None else strays
+                strays = pasted(strays, box, cut(strays, box) | lost)
         if strays is None:
             break
-        labels = _handed_over(labels, stored(strays), samples, regions)
+        labels = _handed_over(labels, stored(strays), features, regions)
     return labels
 
 
-def _handed_over(labels: Array, strays: Array, samples: Samples, regions: list[int]) -> Array:
+def _handed_over(labels: Array, strays: Array, features: FeatureImage, regions: list[int]) -> Array:
     """Return the map of least boundary in which the strays, and they alone, have changed region."""
     xp, part = namespace(labels), bounding_box(strays)
     part = tuple(
         slice(max(s.start - 1, 0), min(s.stop + 1, n)) for s, n in zip(part, labels.shape, strict=True)
     )
-    before, strays = labels[part], strays[part]
+    before, strays = cut(labels, part), cut(strays, part)
 
     def terms(box: Box) -> Terms:
         own = part_of(before, box)
         return Terms(namespace(own).stack([(own == region) * np.float32(10) for region in regions]))
 
     after = label_map(
-        Costs(lambda _: regions, terms), samples[part], 1, PrimalDual().rough(), before * ~strays
+        Costs(lambda _: regions, terms), features[part], 1, PrimalDual().rough(), before * ~strays
     )
-    labels = labels.copy()
-    labels[part] = xp.where(strays, after, before)
-    return stored(labels)
+    return stored(pasted(labels.copy(), part, xp.where(strays, after, before)))

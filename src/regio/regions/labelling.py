@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boxes import grown, moved
-from ..compute import by_boxes, namespace, on_gpu, part_of, share_out
-from ..compute.streaming import Streamed
-from ..image import Array
-from ..loop import free_at_the_roi
-from ..samples import Box, Samples
+from ..compute import by_boxes, namespace, on_gpu, part_of, readable, share_out
+from ..compute.blocks import active_blocks
+from ..core.boxes import grown, moved
+from ..core.feature_image import FeatureImage
+from ..image import Array, Box
+from ..search.loop import free_at_the_roi
 from ..solvers import FIXED, PrimalDual, potts
 
 HALO = 8  # voxels of the finest axis: as far as a block's filters and its boundaries feel the rest
@@ -51,6 +51,7 @@ class Costs(NamedTuple):
 
     def weighted(self, edges: Array | None) -> Costs:
         """Return the costs with these weights on the boundary too."""
+        edges = readable(edges)
 
         def terms(box: Box) -> Terms:
             cost, own = self.terms(box)
@@ -60,24 +61,24 @@ class Costs(NamedTuple):
 
 
 def label_map(
-    costs: Costs, samples: Samples, smoothness: float, solver: PrimalDual, pins: Array | None = None
+    costs: Costs, features: FeatureImage, smoothness: float, solver: PrimalDual, pins: Array | None = None
 ) -> Array:
     """Return the uint8 label map of least Potts energy, which is 0 where the samples are not valid.
 
     Args:
         costs: The regions' costs.
-        samples: Their grid, in memory, on a GPU or in chunks.
+        features: Their grid, in memory, on a GPU or in chunks.
         smoothness: The cost of a face of boundary.
         solver: Says when to stop.
         pins: A region's number where a voxel must have it, and 0 elsewhere.
     """
-    chunked = isinstance(samples.values, Streamed)
-    xp = np if chunked else namespace(samples.values)
+    chunked = active_blocks() is not None
+    xp, pins = namespace(features.values), readable(pins)
     most = _ENTRIES_IN_CHUNKS if chunked else _ENTRIES if xp is np else _ENTRIES_ON_GPU
 
     def solve(block: Box) -> Array:
-        box = grown(block, [HALO] * 3, samples)
-        regions, valid = costs.regions(box), part_of(samples.valid, box)
+        box = grown(block, [HALO] * 3, features)
+        regions, valid = costs.regions(box), part_of(features.valid, box)
         if len(regions) == 1 or (valid is not None and not valid.any()):
             labels = xp.full([s.stop - s.start for s in box], regions[0], np.uint8)
         else:
@@ -87,7 +88,7 @@ def label_map(
                 cost[(slice(None), *at)] = (xp.asarray(regions)[:, None] != pinned[at]) * FIXED
             if valid is not None:
                 cost *= valid
-            labels = potts(cost, smoothness, solver, samples.spacing, free_at_the_roi(edges, valid))[0]
+            labels = potts(cost, smoothness, solver, features.spacing, free_at_the_roi(edges, valid))[0]
             labels = (
                 labels + np.uint8(1) if regions[-1] == len(regions) else xp.asarray(regions, np.uint8)[labels]
             )
@@ -95,7 +96,7 @@ def label_map(
 
     def make(whole: Box) -> Array:
         out = xp.empty([s.stop - s.start for s in whole], np.uint8)
-        blocks = list(_blocks(whole, costs, samples, most))
+        blocks = list(_blocks(whole, costs, features, most))
 
         def fill(first: int, last: int) -> None:
             for block in blocks[first:last]:
@@ -104,18 +105,18 @@ def label_map(
         share_out(fill, len(blocks), len(blocks), at_once=1 if chunked or on_gpu(out) else 8)
         return out
 
-    return by_boxes(samples.values, samples.shape, np.uint8, make)
+    return by_boxes(features.shape, np.uint8, make)
 
 
-def _blocks(box: Box, costs: Costs, samples: Samples, most: int) -> Iterator[Box]:
+def _blocks(box: Box, costs: Costs, features: FeatureImage, most: int) -> Iterator[Box]:
     """Halve a box until each part is small enough for the regions that may lie in it."""
-    padded = grown(box, [HALO] * 3, samples)
+    padded = grown(box, [HALO] * 3, features)
     count = len(costs.regions(padded))
-    lengths = [(s.stop - s.start - 1) * side for s, side in zip(box, samples.spacing, strict=True)]
+    lengths = [(s.stop - s.start - 1) * side for s, side in zip(box, features.spacing, strict=True)]
     if count == 1 or count * math.prod(s.stop - s.start for s in padded) <= most or max(lengths) < 2 * HALO:
         yield box
         return
     axis = int(np.argmax(lengths))
     middle = (box[axis].start + box[axis].stop) // 2
     for half in (slice(box[axis].start, middle), slice(middle, box[axis].stop)):
-        yield from _blocks((*box[:axis], half, *box[axis + 1 :]), costs, samples, most)
+        yield from _blocks((*box[:axis], half, *box[axis + 1 :]), costs, features, most)

@@ -7,29 +7,30 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import namespace, pointwise, stored, streamable, to_host
+from ..compute import any_of, blockwise, namespace, over_blocks, stored, to_host, value_range
 from ..errors import InputError
 from ..image import Array
 from ..result import Partition
-from .settings import MOST_REGIONS
+
+MOST_REGIONS = 255
 
 
 def checked_labels(labels: Array, name: str) -> Array:
     """Return seeds or a label map as unsigned integers."""
-    low, high = float(labels.min()), float(labels.max())
+    low, high = value_range(labels)
     whole = labels.astype(np.min_scalar_type(int(high))) if 0 <= low <= high < 2**32 else None
-    if whole is None or (labels.dtype.kind == "f" and (whole != labels).any()):
+    if whole is None or (labels.dtype.kind == "f" and any_of(whole != labels)):
         raise InputError(
             f"`{name}` holds values from {low:g} to {high:g}. "
             "Use 0 for unknown, and a positive whole number for each region."
         )
-    return whole
+    return stored(whole)
 
 
-@streamable
 def values_in(labels: Array) -> list[int]:
     """Return the values other than 0, from the least."""
-    return to_host(namespace(labels).unique(labels[labels != 0])).tolist()
+    found = over_blocks(lambda _, part: to_host(namespace(part).unique(part[part != 0])), labels)
+    return np.unique(np.concatenate(found)).tolist()
 
 
 def renumbered(labels: Array, old: Sequence[int], new: Sequence[int]) -> Array:
@@ -37,7 +38,7 @@ def renumbered(labels: Array, old: Sequence[int], new: Sequence[int]) -> Array:
     if list(old) == list(new):
         return labels
     table = np.array([0, *new, 0], np.min_scalar_type(max(new)))
-    return stored(pointwise(partial(_looked_up, np.array([0, *old], np.uint32), table), labels))
+    return stored(blockwise(partial(_looked_up, np.array([0, *old], np.uint32), table), labels))
 
 
 def _looked_up(old: Array, table: Array, labels: Array) -> Array:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import namespace, part_of, stored
+from ..core.feature_image import FeatureImage
+from ..core.filters import blurred
+from ..core.sampling import sample_voxels
 from ..errors import InputError
-from ..image import Array
-from ..models.filters import blurred
-from ..samples import Box, Samples, draw
+from ..image import Array, Box
 from ..solvers.potts import least_of
 from .labelling import Terms
 from .mixture import Mixture, completed, fit_mixture, modes, nearest, recentred
@@ -46,7 +47,7 @@ class Phases:
     """Regions that are each one level under a common shading, numbered from the darkest.
 
     Attributes:
-        samples: The features.
+        features: The features.
         smooth: The same, a little blurred.
         shading: What is taken out of both.
         means: (K, C).
@@ -57,7 +58,7 @@ class Phases:
         shares: Those of the voxels that lie nearest to each level.
     """
 
-    samples: Samples
+    features: FeatureImage
     smooth: Array
     shading: Shading
     means: Array
@@ -68,17 +69,17 @@ class Phases:
     shares: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, samples: Samples, count: int, lab: bool) -> Phases:
+    def of(cls, features: FeatureImage, count: int, lab: bool) -> Phases:
         """Find the levels. Peaks in the density of flat voxels come first, however rare they are.
 
         A textured or thin phase has no peak. So those that are left go where they explain most.
         """
-        samples = _at_usual_scale(samples)
-        voxels, distinct = _sampled(samples, blurred(samples.values, samples, _BLUR), count)
+        features = _at_usual_scale(features)
+        voxels, distinct = _sampled(features, blurred(features.values, features, _BLUR), count)
         if len(distinct) == count:  # it is a label map already
-            even_light = Shading.none(samples.shape, samples.channels)
-            return cls(samples, samples.values, even_light, _ordered(distinct, lab), 1e-7, math.inf, [])
-        basis = basis_at(voxels.where, samples.shape)
+            even_light = Shading.none(features.shape, features.channels)
+            return cls(features, features.values, even_light, _ordered(distinct, lab), 1e-7, math.inf, [])
+        basis = basis_at(voxels.where, features.shape)
         shading, even, mixture, _ = _likeliest(voxels, basis, count)
         offset, gain = shading.at(basis)
         sharp = (1 - _SMOOTHED) * (voxels.raw - offset) / gain + _SMOOTHED * even
@@ -94,7 +95,7 @@ class Phases:
         close = ((means[:, None] - means) ** 2).sum(axis=2) < _APART**2 * mixture.variance
         indistinct = [(one + 1, other + 1) for one, other in np.argwhere(np.triu(close, 1)).tolist()]
         return cls(
-            samples,
+            features,
             voxels.smooth,
             shading,
             means,
@@ -108,7 +109,7 @@ class Phases:
     @property
     def smoothness(self) -> float:
         """The usual cost of a face of boundary."""
-        return _NATS / max(sum(n > 1 for n in self.samples.shape) - 1, 1)
+        return _NATS / max(sum(n > 1 for n in self.features.shape) - 1, 1)
 
     def unsure(self, sizes: list[int]) -> list[int]:
         """Return the regions that are indistinct, or whose final sizes are far under their `shares`."""
@@ -118,12 +119,12 @@ class Phases:
 
     def terms(self, box: Box) -> Terms:
         """Return each phase's Gaussian error in a box, with false rims ruled out."""
-        raw, smooth = self.shading.removed(box, part_of(self.samples.values, box), part_of(self.smooth, box))
+        raw, smooth = self.shading.removed(box, part_of(self.features.values, box), part_of(self.smooth, box))
         cost = self._errors(raw + _SMOOTHED * (smooth - raw))
         if len(self.means) > 2 and self.slope < 1:
             owners, valid = (
                 least_of(self._errors(smooth), cost.shape[1:])[0],
-                part_of(self.samples.valid, box),
+                part_of(self.features.valid, box),
             )
             reach = math.ceil(0.55 / self.slope)
             rule_out_rims(cost, smooth, owners, valid, self.means, _RIM * self.slope, reach)
@@ -142,12 +143,14 @@ class Phases:
         return out
 
 
-def _at_usual_scale(samples: Samples) -> Samples:
+def _at_usual_scale(features: FeatureImage) -> FeatureImage:
     """Return features in which most voxels span about 1, though a rare phase, such as metal, lies far off."""
-    low, high = np.quantile(draw(samples.values, samples.valid), [0.005, 0.995], axis=1)
+    low, high = np.quantile(sample_voxels(features.values, features.valid), [0.005, 0.995], axis=1)
     span = float((high - low).max())
     return (
-        replace(samples, values=stored(samples.values / np.float32(span))) if 1e-6 < span < 0.5 else samples
+        replace(features, values=stored(features.values / np.float32(span)))
+        if 1e-6 < span < 0.5
+        else features
     )
 
 
@@ -170,11 +173,11 @@ def _ordered(means: Array, lab: bool) -> Array:
     return means[np.argsort(means[:, 0] if lab else means.sum(axis=1), kind="stable")].astype(float)
 
 
-def _sampled(samples: Samples, smooth: Array, count: int) -> tuple[Voxels, Array]:
+def _sampled(features: FeatureImage, smooth: Array, count: int) -> tuple[Voxels, Array]:
     """Return a sample that has a value for each region, and its distinct values, (n, C)."""
     for size in (_POINTS, _MOST_POINTS):
-        voxels = Voxels.of(samples, smooth, size)
-        ordered = voxels.raw[:, np.lexsort(voxels.raw)] if samples.channels > 1 else np.sort(voxels.raw)
+        voxels = Voxels.of(features, smooth, size)
+        ordered = voxels.raw[:, np.lexsort(voxels.raw)] if features.channels > 1 else np.sort(voxels.raw)
         distinct = ordered.T[np.r_[True, np.diff(ordered).any(axis=0)]]
         if (values := len(distinct)) >= count:
             return voxels, distinct
@@ -186,7 +189,7 @@ def _sampled(samples: Samples, smooth: Array, count: int) -> tuple[Voxels, Array
 
 def _likeliest(voxels: Voxels, basis: Array, count: int) -> _Fit:
     """Fit the mixture and the shading in turn, from even light and from `_shading_of_steps`."""
-    shape, values, weights = voxels.samples.shape, voxels.values, voxels.weights
+    shape, values, weights = voxels.features.shape, voxels.values, voxels.weights
 
     def fitted(shading: Shading, start: Mixture | None = None) -> _Fit:
         offset, gain = shading.at(basis)
@@ -217,7 +220,7 @@ def _shading_of_steps(voxels: Voxels, basis: Array) -> Shading:
     """Return the shading that explains the small steps between neighbours. This needs no levels."""
     one, other = (pairs[:: 1 + len(pairs) // _POINTS] for pairs in voxels.neighbours())
     if not len(one):
-        return Shading.none(voxels.samples.shape, len(voxels.values))
+        return Shading.none(voxels.features.shape, len(voxels.values))
     before, after = voxels.values[:, one], voxels.values[:, other]
     squares = ((after - before) ** 2).sum(axis=0)
     weights = np.minimum(voxels.weights[one], voxels.weights[other])
@@ -225,4 +228,4 @@ def _shading_of_steps(voxels: Voxels, basis: Array) -> Shading:
     # The noise of successive steps cancels, so they tell far more than as many independent ones would.
     variance = 0.01 * float(squares @ weights / weights.sum()) + 1e-9
     slopes = basis.take(other, axis=1) - basis.take(one, axis=1)
-    return Shading.fit(voxels.samples.shape, slopes, (before + after) / 2, after - before, weights, variance)
+    return Shading.fit(voxels.features.shape, slopes, (before + after) / 2, after - before, weights, variance)

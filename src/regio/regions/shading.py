@@ -9,9 +9,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ..compute import namespace
-from ..image import Array
-from ..models.filters import combine
-from ..samples import Box
+from ..core.filters import combine
+from ..image import Array, Box
 
 _DEGREE = 3
 # The prior. A tilt is usually this share of the image's range, and each higher degree so much less.

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boxes import hull, meets, moved, overlap
-from ..compute import namespace, part_of, pointwise, share_out, stored
-from ..edges import Edges
-from ..fusion import Finding, Points, Scene
-from ..image import Array
-from ..problem import BACKGROUND, OBJECT, Problem
-from ..samples import Box
+from ..compute import blockwise, namespace, part_of, share_out, stored
+from ..compute.blocks import active_blocks
+from ..core.boxes import hull, meets, moved, overlap
+from ..core.problem import BACKGROUND, OBJECT, Problem
+from ..fusion import Detection, Points, Scene
+from ..image import Array, Box
 from ..search.boundary import SMOOTHNESS, SURE, fused_cost, own_model, stiffness, surroundings
 from ..search.prompted import found_in
+from ..terms.edges import Edges
 from .adjacency import drawn_together
 from .labelling import Costs, Terms
 
@@ -63,20 +63,24 @@ class Claims:
         """Look at each region of a scene whose seeds hold the regions' numbers."""
         seeds = scene.seeds
         outer = outermost(seeds, scene.image.spacing)
-        findings: dict[int, list[Finding]] = {k: [] for k in np.setdiff1d(seeds.labels, outer).tolist()}
+        detections: dict[int, list[Detection]] = {k: [] for k in np.setdiff1d(seeds.labels, outer).tolist()}
 
         def find(first: int, last: int) -> None:
-            for region in [*findings][first:last]:
+            for region in [*detections][first:last]:
                 sides = np.where(seeds.labels == region, np.uint8(OBJECT), np.uint8(BACKGROUND))
-                findings[region] = found_in(replace(scene, seeds=seeds._replace(labels=sides)))
+                detections[region] = found_in(replace(scene, seeds=seeds._replace(labels=sides)))
 
         # Passes over chunks must come in a fixed order, and a GPU has one stream.
-        share_out(find, len(findings), len(findings) if isinstance(scene.image.values, np.ndarray) else 1)
-        confidences = {k: min(each.estimate.confidence for each in found) for k, found in findings.items()}
+        share_out(
+            find,
+            len(detections),
+            len(detections) if isinstance(scene.image.values, np.ndarray) and not active_blocks() else 1,
+        )
+        confidences = {k: min(each.estimate.confidence for each in found) for k, found in detections.items()}
         claims = [
-            _claim(problem, region, drawn_together(finding, region, findings, seeds), edges)
-            for region, found in findings.items()
-            for finding in found
+            _claim(problem, region, drawn_together(detection, region, detections, seeds), edges)
+            for region, found in detections.items()
+            for detection in found
         ]
         return cls(outer, claims, confidences)
 
@@ -111,16 +115,16 @@ class Claims:
         return Costs(regions, terms)
 
 
-def _claim(problem: Problem, region: int, finding: Finding, edges: Any) -> _Claim:
-    estimate, part = finding.estimate, surroundings(problem, finding)
+def _claim(problem: Problem, region: int, detection: Detection, edges: Any) -> _Claim:
+    estimate, part = detection.estimate, surroundings(problem, detection)
     near, cost = fused_cost(problem, estimate, part, own_model(estimate))
-    weights = edges.weights(near.samples) if isinstance(edges, Edges) else None
+    weights = edges.weights(near.features) if isinstance(edges, Edges) else None
     return _Claim(
         region,
         part,
-        stored(pointwise(partial(_rounded, _STEPS, np.int8), cost)),
-        None if weights is None else stored(pointwise(partial(_rounded, np.float32(255), np.uint8), weights)),
-        stiffness(estimate, near.samples),
+        stored(blockwise(partial(_rounded, _STEPS, np.int8), cost)),
+        None if weights is None else stored(blockwise(partial(_rounded, np.float32(255), np.uint8), weights)),
+        stiffness(estimate, near.features),
     )
 
 

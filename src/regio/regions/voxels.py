@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..compute import namespace
-from ..fusion.scene import gathered
+from ..compute import count_voxels
+from ..core.feature_image import FeatureImage
+from ..core.sampling import gathered, lattice
 from ..image import Array
-from ..samples import Samples, lattice
 
 _FLAT = 0.7  # of the median squared gradient: where a voxel's weight has fallen to a quarter
 _ACROSS = 4  # voxels to either side of an edge
@@ -22,27 +22,27 @@ class Voxels:
     """The valid voxels of a lattice. Their arrays are (..., n).
 
     Attributes:
-        samples: The image.
+        features: The image.
         smooth: Its features, a little blurred.
         indices: The lattice, along each axis.
         kept: Which of its voxels are valid.
     """
 
-    samples: Samples
+    features: FeatureImage
     smooth: Array
     indices: list[Array]
     kept: Array
 
     @classmethod
-    def of(cls, samples: Samples, smooth: Array, count: int) -> Voxels:
+    def of(cls, features: FeatureImage, smooth: Array, count: int) -> Voxels:
         """Return about so many."""
-        valid, shape = samples.valid, samples.shape
-        share = 1 if valid is None else int(namespace(valid).count_nonzero(valid)) / valid.size
+        valid, shape = features.valid, features.shape
+        share = 1 if valid is None else count_voxels(valid) / valid.size
         indices = [np.arange(n)[s] for n, s in zip(shape, lattice(shape, count / share), strict=True)]
         kept = np.ones([*map(len, indices)], bool) if valid is None else gathered(valid, indices)
         if kept.sum() < count / 16 and kept.size < np.prod(shape):  # a thin roi can slip through a lattice
-            return cls.of(samples, smooth, 8 * count)
-        return cls(samples, smooth, indices, kept)
+            return cls.of(features, smooth, 8 * count)
+        return cls(features, smooth, indices, kept)
 
     @cached_property
     def where(self) -> Array:
@@ -52,7 +52,7 @@ class Voxels:
     @cached_property
     def raw(self) -> Array:
         """Their own features."""
-        return self._at(self.samples.values, self.indices)
+        return self._at(self.features.values, self.indices)
 
     @cached_property
     def values(self) -> Array:
@@ -68,7 +68,7 @@ class Voxels:
     @cached_property
     def edge_slope(self) -> float:
         """The share of their contrast by which the steepest edges rise in one voxel."""
-        axis = min(reversed(self._slopes), key=self.samples.spacing.__getitem__)
+        axis = min(reversed(self._slopes), key=self.features.spacing.__getitem__)
         rise = np.linalg.norm(self._slopes[axis], axis=0)
         contrast = np.linalg.norm(self._difference(axis, _ACROSS), axis=0)
         steepest = np.argsort(rise)[-max(len(rise) // 100, 1) :]
@@ -85,14 +85,14 @@ class Voxels:
 
     @cached_property
     def _slopes(self) -> dict[int, Array]:
-        return {axis: self._difference(axis, 1) / 2 for axis, n in enumerate(self.samples.shape) if n > 1}
+        return {axis: self._difference(axis, 1) / 2 for axis, n in enumerate(self.features.shape) if n > 1}
 
     def _difference(self, axis: int, reach: int) -> Array:
         ends: list[Array] = []
-        valid = self.samples.valid
+        valid = self.features.valid
         for step in (reach, -reach):
             beside = list(self.indices)
-            beside[axis] = (beside[axis] + step).clip(0, self.samples.shape[axis] - 1)
+            beside[axis] = (beside[axis] + step).clip(0, self.features.shape[axis] - 1)
             found = self._at(self.smooth, beside)
             ends.append(found if valid is None else np.where(self._at(valid, beside), found, self.values))
         return ends[0] - ends[1]

@@ -5,25 +5,22 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..boxes import grown, overlap
-from ..compute import namespace, pointwise, stored, streamable
-from ..edges import Contrast, Edges
-from ..fusion import COMPETITION_LIMIT, Estimate, Finding, Scaling, boundary_model, colours
-from ..image import Array
-from ..loop import Round, alternate, last
+from ..compute import blockwise, namespace, stored
+from ..core.boxes import grown, overlap
+from ..core.feature_image import FeatureImage, as_channel
+from ..core.filters import blurred, resampled
+from ..core.problem import Problem
+from ..fusion import COMPETITION_LIMIT, Detection, Estimate, Scaling, boundary_model, colours
+from ..image import Array, Box
 from ..models import Model, Parzen
-from ..models.base import Fitted, compete
-from ..models.filters import blurred, interpolate
-from ..problem import Problem
+from ..models.base import FixedCost, compete
 from ..result import StopReason
-from ..samples import Box, Samples, cut
-
-if TYPE_CHECKING:
-    from ..settings import Settings
+from ..terms.edges import Contrast, Edges
+from .base import Method
+from .loop import Iteration, alternate, last
 
 SMOOTHNESS = 2.0
 """The default. At that, a face of boundary that lies on no edge costs the nats of `stiffness`."""
@@ -34,13 +31,13 @@ SURE = np.float32(6)  # nats; more would only slow the solver where it has to cr
 _MARGIN = 2  # cells around what was found, in which the boundary may yet move
 
 
-def surroundings(problem: Problem, finding: Finding) -> Box:
+def surroundings(problem: Problem, detection: Detection) -> Box:
     """Return the voxels that are settled at full size. A prior of the caller's may act on the whole view."""
-    estimate = finding.estimate
+    estimate = detection.estimate
     if problem.prior is not None:
         return estimate.view
     margin = _MARGIN * estimate.preview.extent / estimate.preview.side
-    return overlap(grown(finding.part, [margin] * 3, problem.samples), estimate.view)
+    return overlap(grown(detection.part, [margin] * 3, problem.features), estimate.view)
 
 
 def own_model(estimate: Estimate) -> Model:
@@ -51,15 +48,15 @@ def own_model(estimate: Estimate) -> Model:
 def unsettled(problem: Problem, estimate: Estimate, part: Box) -> tuple[Problem, Array, Array]:
     """Return a part of the problem with the estimate's features, and there its log-odds and trust."""
     scene, scaling = estimate.preview.scene, estimate.scaling
-    near = replace(problem, samples=problem.image or problem.samples)[part]
-    values = stored(pointwise(partial(_features, scaling, scene.rgb, scene.white), near.samples.values))
-    if near.samples.valid is not None:
-        values = namespace(values).where(near.samples.valid[None], values, np.float32(0))
-    near = replace(near, samples=replace(near.samples, values=values, units=(scaling.unit,) * len(values)))
+    near = replace(problem, features=problem.image or problem.features)[part]
+    values = stored(blockwise(partial(_features, scaling, scene.rgb, scene.white), near.features.values))
+    if near.features.valid is not None:
+        values = stored(namespace(values).where(near.features.valid[None], values, np.float32(0)))
+    near = replace(near, features=replace(near.features, values=values, units=(scaling.unit,) * len(values)))
     positions = estimate.positions([np.arange(s.start, s.stop) for s in part])
     offset, slope, trust = estimate.fields
     offset = offset + np.float32(_allowance(estimate.confidence))
-    offset, slope, trust = (interpolated(field, positions, values) for field in (offset, slope, trust))
+    offset, slope, trust = (resampled(field, positions, values) for field in (offset, slope, trust))
     return near, stored(offset + slope * values[0]), trust
 
 
@@ -69,38 +66,38 @@ def fused_cost(problem: Problem, estimate: Estimate, part: Box, model: Model) ->
     The model is fitted once, to their sign. Fitted again, it would only learn its own mistakes.
     """
     near, odds, trust = unsettled(problem, estimate, part)
-    samples, xp = near.samples, namespace(odds)
-    model = model.resolved(samples)
+    features, xp = near.features, namespace(odds)
+    model = model.resolved(features)
     estimator = (
-        model.estimator(samples, rough=True) if isinstance(model, Parzen) else model.estimator(samples)
+        model.estimator(features, rough=True) if isinstance(model, Parzen) else model.estimator(features)
     )
-    competition = compete(estimator, estimator.encode(samples), samples.side(near.pinned(odds > 0)))
+    competition = compete(features.labels(near.pinned(odds > 0)), estimator, estimator.encode(features))
     competition = stored(xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT))
     # Drawn labels teach a doubt of r that a plain image does not deserve. So it counts once more, but
     # blurred, or it would punch a hole for every odd voxel.
-    cost = trust * competition + blurred(competition[None], samples, _BLUR)[0] - odds
+    cost = trust * competition + blurred(as_channel(competition), features, _BLUR)[0] - odds
     return near, stored(xp.clip(cost, -SURE, SURE))
 
 
-def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settings: Settings) -> Round:
+def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settings: Method) -> Iteration:
     """Minimise Mory eq. 9 on a part of the grid, for the `fused_cost`."""
     near, cost = fused_cost(problem, estimate, part, model)
-    samples = near.samples
-    nats = settings.smoothness / SMOOTHNESS * stiffness(estimate, samples)
-    edges = settings.edges.weights(samples) if isinstance(settings.edges, Edges) else near.edges
+    features = near.features
+    nats = settings.smoothness / SMOOTHNESS * stiffness(estimate, features)
+    edges = settings.edges.weights(features) if isinstance(settings.edges, Edges) else near.edges
     final = last(
         alternate(
             replace(near, edges=edges),
-            Fitted(cost),
+            FixedCost(cost),
             settings.solver,
             cost < 0,
-            smoothness=lambda contest: nats / contest.scale,
+            smoothness=lambda data_term: nats / data_term.scale,
             tol=1,  # the cost stays as it is, so only the solver has to settle
             max_num_iter=settings.max_num_iter,
         )
     )
     stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
-    return replace(final, stop=stop, contest=None, part=part, confidence=estimate.confidence)
+    return replace(final, stop=stop, data_term=None, part=part, confidence=estimate.confidence)
 
 
 def _allowance(confidence: float) -> float:
@@ -108,20 +105,11 @@ def _allowance(confidence: float) -> float:
     return min(math.log(2 / max(confidence, 1e-3) - 1), 1.0)
 
 
-def stiffness(estimate: Estimate, samples: Samples) -> float:
+def stiffness(estimate: Estimate, features: FeatureImage) -> float:
     """Return the nats of a face of boundary. They grow with the cells, as the estimate's slopes flatten."""
     cell = estimate.preview.extent / estimate.preview.side
-    return _STIFFNESS * math.sqrt(cell) / max(sum(n > 1 for n in samples.shape) - 1, 1)
+    return _STIFFNESS * math.sqrt(cell) / max(sum(n > 1 for n in features.shape) - 1, 1)
 
 
 def _features(scaling: Scaling, rgb: bool, white: float, values: Array) -> Array:
     return scaling.features(colours(rgb, white, values))
-
-
-@streamable
-def interpolated(field: Array, positions: list[Array], like: Array) -> Array:
-    """Return a field at fractional indices along each axis, as an array of `like`'s kind."""
-    field = namespace(like).asarray(field)
-    for axis in (2, 1, 0):
-        field = interpolate(field, axis, positions[axis])
-    return cut(field, ())

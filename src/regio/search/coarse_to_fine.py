@@ -4,34 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
-from ..compute import namespace, streamable
-from ..errors import InputError
-from ..image import Array
-from ..loop import Round, alternate, last
+from ..compute import all_of, any_of
+from ..core.configuration import Configuration, Count
+from ..core.filters import resampled
+from ..core.problem import OBJECT, Problem
+from ..core.sampling import zoomed
+from ..image import Array, Box
 from ..models import Model
-from ..polarity import is_reversed
-from ..problem import OBJECT, Problem
-from ..recipes import Recipe, one_of, whole
 from ..result import StopReason
-from ..samples import Box, zoomed
-from ..smoothness import balanced
 from ..solvers import Solver
-from .base import Search, with_edges
+from .base import Method, Search, with_edges
+from .loop import Iteration, alternate, last
+from .polarity import is_reversed
+from .smoothness import balanced
 from .starts import Threshold
 
-if TYPE_CHECKING:
-    from ..settings import Settings
-
 # A stage need not be exact: the next one moves the boundary anyway.
-STAGE_TOL, STAGE_ROUNDS = 1e-3, 30
+STAGE_TOL, STAGE_ITERATIONS = 1e-3, 30
 
 
 @dataclass(frozen=True)
-class Stage(Recipe):
+class Stage(Configuration):
     """A run of the loop that prepares the next, with a smoothness that follows the noise.
 
     Attributes:
@@ -41,17 +39,12 @@ class Stage(Recipe):
     """
 
     model: Model
-    zoom: int = 1
+    zoom: Count = 1
     average: bool = False
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.model, Model):
-            raise InputError(f"A stage's model is {self.model!r}. Use Gaussian(...) or Parzen(...).")
-        self._set(zoom=whole("zoom", self.zoom, 1), average=one_of("average", self.average, True, False))
-
-    def run(self, level: Problem, solver: Solver, mask: Array, max_num_iter: int) -> Round:
+    def run(self, level: Problem, solver: Solver, mask: Array, max_num_iter: int) -> Iteration:
         """Return the last round on a problem that is already reduced."""
-        estimator = self.model.resolved(level.samples).estimator(level.samples)
+        estimator = self.model.resolved(level.features).estimator(level.features)
         limits: dict[str, Any] = {"tol": STAGE_TOL, "max_num_iter": max_num_iter}
         return last(alternate(level, estimator, solver.rough(), mask, smoothness=balanced, **limits))
 
@@ -66,53 +59,47 @@ class CoarseToFine(Search):
     """
 
     start: Threshold = field(default_factory=Threshold)
-    stages: tuple[Stage, ...] = ()
+    stages: Annotated[tuple[Stage, ...], Meta(description="a list of Stage(...)")] = ()
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.start, Threshold) or not all(
-            isinstance(stage, Stage) for stage in self.stages
-        ):
-            raise InputError("CoarseToFine takes a Threshold(...) and a tuple of Stage(...).")
-
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
+    def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
         problem = with_edges(problem, settings)
         found: tuple[Array, Box] | None = None
 
         def entry(level: Problem, box: Box) -> Array:
             return (
-                carry_over(*found, level.samples.values, box)
+                carry_over(*found, level.features.values, box)
                 if found
                 else first_guess(level, self.start, settings)
             )
 
         for stage in self.stages:
-            box = zoomed(problem.shape, stage.zoom, problem.samples.spacing)
+            box = zoomed(problem.shape, stage.zoom, problem.features.spacing)
             level = problem.averaged(box) if stage.average else problem[box]
-            outcome = stage.run(level, settings.solver, entry(level, box), STAGE_ROUNDS)
+            outcome = stage.run(level, settings.solver, entry(level, box), STAGE_ITERATIONS)
             if outcome.stop != StopReason.ONE_REGION:  # else the object is too fine for this stage
-                found = outcome.side > 0, box
+                found = outcome.labels > 0, box
         return alternate(
             problem,
-            settings.model.estimator(problem.samples),
+            settings.model.estimator(problem.features),
             settings.solver,
-            entry(problem, zoomed(problem.shape, 1, problem.samples.spacing)),
+            entry(problem, zoomed(problem.shape, 1, problem.features.spacing)),
             smoothness=settings.smoothness,
             tol=settings.tol,
             max_num_iter=settings.max_num_iter,
         )
 
 
-def first_guess(problem: Problem, start: Threshold, settings: Settings) -> Array:
+def first_guess(problem: Problem, start: Threshold, settings: Method) -> Array:
     """Return the mask to start from: what the prompts show, or else the right side of a threshold."""
     if problem.init is not None:
         return problem.init
-    if problem.seeds is not None and (mask := problem.seeds == OBJECT).any():
+    if problem.seeds is not None and any_of(mask := problem.seeds == OBJECT):
         return mask
-    if problem.box is not None and problem.allowed is not None and not problem.allowed.all():
+    if problem.box is not None and problem.allowed is not None and not all_of(problem.allowed):
         return problem.allowed
-    mask = start.mask(problem.samples)
+    mask = start.mask(problem.features)
     reverse = is_reversed(
-        problem, problem.samples.side(mask), settings.foreground, "lab" in settings.features
+        problem, problem.features.labels(mask), settings.foreground, settings.features.is_lab
     )
     return ~mask if reverse else mask
 
@@ -123,12 +110,4 @@ def carry_over(mask: Array, source: Box, like: Array, target: Box) -> Array:
         ((new.start + new.step * np.arange(n) - old.start + old.step // 2) // old.step).clip(0, m - 1)
         for old, m, new, n in zip(source, mask.shape, target, like.shape[-3:], strict=True)
     ]
-    return resampled(mask, nearest, like)
-
-
-@streamable
-def resampled(array: Array, indices: list[Array], like: Array) -> Array:
-    """Return an array's values at these indices along each axis, which make the grid of `like`."""
-    for axis in (2, 1, 0):
-        array = array.take(namespace(array).asarray(indices[axis]), axis)
-    return array
+    return resampled(mask, nearest, like, nearest=True)

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..boxes import extent, whole_grid
-from ..compute import namespace
+from ..compute import cut, full, pasted
+from ..compute.blocks import whole_grid
+from ..core.boxes import extent
+from ..core.components import kept_components, label
+from ..core.feature_image import as_channel, membership_of
+from ..core.problem import OBJECT, Problem
 from ..errors import InputError
 from ..fusion import Points, Scene, seed_points
 from ..image import Array
-from ..loop import Round
-from ..parts import kept_parts, label
-from ..problem import OBJECT, Problem
 from ..result import StopReason
 from ..solvers import PrimalDual
-from .base import Search
+from .base import Method, Search
 from .boundary import EDGES, SMOOTHNESS, own_model, settle, surroundings
+from .loop import Iteration
 from .prompted import found_in, scene_of
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 _APART = 0.06  # of the image's side: seeds with a wider gap between them are strokes of their own
 _MOST_STROKES = 24  # after so many, the rest of each kind are taken together
@@ -42,20 +40,20 @@ class Correction(Search):
     def needs_features(self) -> bool:
         return False
 
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
+    def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
         if problem.init is None:
             raise InputError(
                 "These settings correct an earlier result. Pass it as `init`, or leave out `search`."
             )
         mask, confidence = corrected(problem, problem.init, settings)
-        side = problem.samples.side(mask)
-        final = Round(
-            side, (side > 0).astype(np.float32), 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED
+        labels = problem.features.labels(mask)
+        final = Iteration(
+            labels, membership_of(labels), 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED
         )
         yield replace(final, confidence=confidence)
 
 
-def corrected(problem: Problem, earlier: Array, settings: Settings) -> tuple[Array, float | None]:
+def corrected(problem: Problem, earlier: Array, settings: Method) -> tuple[Array, float | None]:
     """Return a mask after each stroke that still contradicts it, and the confidence in that."""
     confidence = None if problem.previous is None else problem.previous.confidence
     mask, scene = earlier.copy(), scene_of(problem, settings)
@@ -64,26 +62,26 @@ def corrected(problem: Problem, earlier: Array, settings: Settings) -> tuple[Arr
     for number in range(_MOST_STROKES + 2):
         if problem.seeds is None or (stroke := _next_stroke(scene, problem.seeds, mask, number)) is None:
             break
-        (finding,) = found_in(replace(scene, mask=mask, stroke=stroke))
-        if finding.whole and problem.box is not None and settings.objects not in ("thin", "small"):
+        (detection,) = found_in(replace(scene, mask=mask, stroke=stroke))
+        if detection.whole and problem.box is not None and settings.objects not in ("thin", "small"):
             # The box still says what is wanted, and a mask that is so far off would only mislead.
-            (finding,), mask = found_in(scene), namespace(mask).zeros_like(mask)
-        part, model = surroundings(problem, finding), own_model(finding.estimate)
-        before, after = mask[part], settle(problem, finding.estimate, part, model, settings).side > 0
-        if not finding.whole:
-            adds, seeds = stroke.labels[0] == OBJECT, problem.seeds[part]
+            (detection,), mask = found_in(scene), full(mask.shape, False, bool, mask)
+        part, model = surroundings(problem, detection), own_model(detection.estimate)
+        before, after = cut(mask, part), settle(problem, detection.estimate, part, model, settings).labels > 0
+        if not detection.whole:
+            adds, seeds = stroke.labels[0] == OBJECT, cut(problem.seeds, part)
             changed = after & ~before if adds else before & ~after
-            after = before ^ kept_parts(changed, changed & (seeds != 0), None, 0)
-        mask[part] = after
+            after = before ^ kept_components(changed, changed & (seeds != 0), None, 0)
+        mask = pasted(mask, part, after)
         # A local change leaves the mask no worse than it was.
-        confidence = max(finding.estimate.confidence, 0 if finding.whole else confidence or 0)
+        confidence = max(detection.estimate.confidence, 0 if detection.whole else confidence or 0)
     return problem.pinned(mask), confidence
 
 
 def _next_stroke(scene: Scene, seeds: Array, mask: Array, number: int) -> Points | None:
     """Return the largest group of like seeds that the mask contradicts, or None."""
     bounds = scene.seeds.bounds
-    seen = seed_points(seeds[bounds], mask[bounds][None])
+    seen = seed_points(cut(seeds, bounds), as_channel(cut(mask, bounds)))
     wrong = scene.seeds.chosen(seen.values[0] != (seen.labels == OBJECT))
     if not len(wrong.labels):
         return None

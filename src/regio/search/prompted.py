@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 
 from .. import fusion
-from ..boxes import hull, moved, sides, whole_grid
-from ..compute import namespace
-from ..fusion import Finding, Points, Scene
-from ..loop import Round, alternate
-from ..problem import OBJECT, Problem
-from ..recipes import one_of, to_json
-from .base import Search, with_edges
+from ..compute import cut, full, namespace, pasted
+from ..compute.blocks import sizes, whole_grid
+from ..core.boxes import hull, moved, sides
+from ..core.configuration import to_json
+from ..core.problem import OBJECT, Problem
+from ..fusion import Detection, Points, Scene
+from .base import Method, Search, with_edges
 from .boundary import settle, surroundings, unsettled
-
-if TYPE_CHECKING:
-    from ..settings import Settings
+from .loop import Iteration, alternate
 
 _THINNEST = 64  # in voxels of the finest axis
 
@@ -36,21 +34,14 @@ class Fusion(Search):
     """
 
     everywhere: bool = False
-    foreground: str | None = None
+    foreground: Literal["bright", "dark"] | None = None
     refit: bool = False
-
-    def __post_init__(self) -> None:
-        self._set(
-            everywhere=one_of("everywhere", self.everywhere, True, False),
-            foreground=one_of("foreground", self.foreground, None, "bright", "dark"),
-            refit=one_of("refit", self.refit, True, False),
-        )
 
     @property
     def needs_features(self) -> bool:
         return self.refit
 
-    def findings(self, problem: Problem, settings: Settings) -> list[Finding]:
+    def detections(self, problem: Problem, settings: Method) -> list[Detection]:
         """Return the estimate of each object. It is made once for a problem."""
         if self not in problem.memo:
             polarity = {None: 0, "bright": 1, "dark": -1}[self.foreground]
@@ -63,18 +54,18 @@ class Fusion(Search):
             problem.memo[self] = found_in(scene)
         return problem.memo[self]
 
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
-        findings = self.findings(problem, settings)
-        parts = [(finding.estimate, surroundings(problem, finding)) for finding in findings]
+    def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
+        detections = self.detections(problem, settings)
+        parts = [(detection.estimate, surroundings(problem, detection)) for detection in detections]
         if not self.refit:
             yield _joined(problem, [settle(problem, *part, settings.model, settings) for part in parts])
             return
-        start = namespace(problem.samples.values).zeros(problem.shape, bool)
+        start = full(problem.shape, False, bool, problem.features.values)
         for estimate, part in parts:
-            start[part] = start[part] | (unsettled(problem, estimate, part)[1] > 0)
+            start = pasted(start, part, cut(start, part) | (unsettled(problem, estimate, part)[1] > 0))
         yield from alternate(
             with_edges(problem, settings),
-            settings.model.estimator(problem.samples),
+            settings.model.estimator(problem.features),
             settings.solver,
             start,
             smoothness=settings.smoothness,
@@ -83,9 +74,9 @@ class Fusion(Search):
         )
 
 
-def scene_of(problem: Problem, settings: Settings) -> Scene:
+def scene_of(problem: Problem, settings: Method) -> Scene:
     """Return a problem as previews take it."""
-    image = problem.image or problem.samples
+    image = problem.image or problem.features
     if problem.seeds is None:
         seeds = Points(np.zeros((3, 0), np.intp), np.zeros(0, np.uint8), np.zeros((image.channels, 0)))
     else:
@@ -95,24 +86,31 @@ def scene_of(problem: Problem, settings: Settings) -> Scene:
     least = min(_THINNEST, lengths[1] / 2) if lengths[0] else 0
     spacing = tuple(max(side, least / n) for side, n in zip(image.spacing, image.shape, strict=True))
     return Scene(
-        replace(image, spacing=spacing), "lab" in settings.features, seeds, problem.box, problem.allowed
+        replace(image, spacing=spacing), settings.features.is_lab, seeds, problem.box, problem.allowed
     )
 
 
-def found_in(scene: Scene) -> list[Finding]:
+def found_in(scene: Scene) -> list[Detection]:
     """Return what the shipped weights find in a scene."""
     return fusion.find_at_any_size(scene, partial(fusion.look, fusion.shipped_weights()))
 
 
-def _joined(problem: Problem, rounds: list[Round]) -> Round:
+def _joined(problem: Problem, iterations: list[Iteration]) -> Iteration:
     """Return the rounds on some parts of the grid as one, on a part that holds them all."""
-    if len(rounds) == 1:
-        return rounds[0]
-    whole, xp = hull(round_.part for round_ in rounds if round_.part), namespace(problem.samples.values)
-    membership = xp.zeros(tuple(s.stop - s.start for s in whole), np.float32)
-    for round_ in rounds:
-        part = moved(round_.part or whole, whole, -1)
-        membership[part] = np.maximum(membership[part], round_.membership * (round_.side >= 0))
-    least = min(rounds, key=lambda round_: round_.confidence or 0)
-    side, energy = problem.samples[whole].side(membership > 0.5), sum(round_.energy for round_ in rounds)
-    return replace(least, side=side, membership=membership, energy=energy, part=whole)
+    if len(iterations) == 1:
+        return iterations[0]
+    whole, xp = (
+        hull(iteration.part for iteration in iterations if iteration.part),
+        namespace(problem.features.values),
+    )
+    membership = full(sizes(whole), 0, np.float32, problem.features.values)
+    for iteration in iterations:
+        part = moved(iteration.part or whole, whole, -1)
+        own = iteration.membership * (iteration.labels >= 0)
+        membership = pasted(membership, part, xp.maximum(cut(membership, part), own))
+    least = min(iterations, key=lambda iteration: iteration.confidence or 0)
+    labels, energy = (
+        problem.features[whole].labels(membership > 0.5),
+        sum(iteration.energy for iteration in iterations),
+    )
+    return replace(least, labels=labels, membership=membership, energy=energy, part=whole)

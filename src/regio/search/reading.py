@@ -4,28 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Annotated, Any, Literal, TypeAlias
 
-import numpy as np
+from msgspec import Meta
 
 from .. import survey
-from ..boxes import whole_grid
-from ..compute import namespace
+from ..compute import pasted
+from ..compute.blocks import whole_grid
+from ..core.configuration import Count, NonNegative, Share
+from ..core.feature_image import membership_of
+from ..core.problem import Problem
 from ..errors import InputError
 from ..fusion import shipped_weights
-from ..loop import Round
-from ..problem import Problem
-from ..recipes import number, one_of, whole
 from ..result import StopReason
 from ..survey import KINDS, Candidate, Finding, Hint, Question
-from .base import Search
+from .base import Method, Search
+from .loop import Iteration
 from .refinement import refined
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 SIGNS = {"bright": 1, "dark": -1}
 _OPPOSITE = 0.05  # of the range of tones: a contrast the wrong way that is more than chance
+_Hints: TypeAlias = Annotated[
+    tuple[Literal["foreground", "objects"], ...], Meta(description="a list of 'foreground' and 'objects'")
+]
+_Usual: TypeAlias = Annotated[
+    tuple[Literal["bright", "dark"], Literal["thin", "small", "large"]],
+    Meta(description="a pair such as ('dark', 'thin')"),
+]
 
 
 @dataclass(frozen=True)
@@ -43,30 +48,23 @@ class Reading(Search):
         usual: A `foreground` and a kind of `objects` that are taken if they are nearly the best.
     """
 
-    zoom: int | None = None
-    tone: str | None = None
-    trust: float | None = None
-    least_contrast: float | None = None
-    guessed: tuple[str, ...] = ()
-    usual: tuple[str, str] | None = None
+    zoom: Count | None = None
+    tone: Annotated[Any, Literal["value", "density"] | None] = None
+    trust: Share | None = None
+    least_contrast: NonNegative | None = None
+    guessed: Annotated[Any, _Hints] = ()
+    usual: Annotated[Any, _Usual | None] = None
 
     def __post_init__(self) -> None:
-        if self.zoom is not None and whole("zoom", self.zoom, 1).bit_count() != 1:
+        super().__post_init__()
+        if self.zoom is not None and self.zoom.bit_count() != 1:
             raise InputError(f"`zoom` is {self.zoom!r}. Give a power of two.")
-        one_of("guessed", self.guessed, (), ("foreground",), ("objects",), ("foreground", "objects"))
-        one_of("usual", self.usual, None, *((sign, kind) for sign in SIGNS for kind in KINDS))
-        self._set(
-            zoom=self.zoom and int(self.zoom),
-            tone=one_of("tone", self.tone, None, "value", "density"),
-            trust=None if self.trust is None else number("trust", self.trust, 0, 1),
-            least_contrast=self.least_contrast and number("least_contrast", self.least_contrast),
-        )
 
     @property
     def needs_features(self) -> bool:
         return False
 
-    def finding(self, problem: Problem, settings: Settings) -> Finding:
+    def finding(self, problem: Problem, settings: Method) -> Finding:
         """Return the survey of a problem, under the hints that the settings hold."""
         hint = Hint(
             SIGNS.get(settings.foreground),
@@ -80,9 +78,11 @@ class Reading(Search):
             )
         )
         question = Question(hint, told, self.zoom and self.zoom.bit_length() - 1, self.tone, usual)
-        textured = "texture" in settings.features
-        image = problem.samples if textured else problem.image or problem.samples
-        return survey.find(shipped_weights(survey.__name__), image, settings.features == "lab", question)
+        is_plain = settings.features.is_plain
+        image = (problem.image if is_plain else None) or problem.features
+        return survey.find(
+            shipped_weights(survey.__name__), image, settings.features.is_lab and is_plain, question
+        )
 
     def emptiness(self, finding: Finding) -> float:
         """Return 0 if the objects that were asked for are there, or else how sure it is that none are."""
@@ -94,27 +94,27 @@ class Reading(Search):
         least = self.least_contrast or 0
         return 1 - contrast_of(finding) / (2 * least) if contrast_of(finding) < least else 0
 
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
+    def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
         finding: Finding = problem.memo.get(self) or self.finding(problem, settings)
-        xp, grid = namespace(problem.samples.values), whole_grid(problem.shape)
+        grid = whole_grid(problem.shape)
         if sure := self.emptiness(finding):
-            side = problem.samples.side(problem.pinned(xp.zeros(problem.shape, bool)))
-            final = Round(
-                side, (side > 0).astype(np.float32), 0.0, 0.0, 0.0, None, StopReason.NOTHING, grid, sure
+            labels = problem.seeded_labels()
+            final = Iteration(
+                labels, membership_of(labels), 0.0, 0.0, 0.0, None, StopReason.NOTHING, grid, sure
             )
             yield replace(final, alternatives=_alternatives(finding, None))
             return
         inner = problem if finding.part == grid else problem[finding.part]
         final = refined(inner, finding, self.trust or 0, settings)
-        side, membership = final.side, final.membership
+        labels, membership = final.labels, final.membership
         if finding.part != grid:  # only a seed can make a margin object
-            side = problem.samples.side(problem.pinned(xp.zeros(problem.shape, bool)))
-            membership = (side > 0).astype(np.float32)
-            side[finding.part], membership[finding.part] = final.side, final.membership
+            labels = problem.seeded_labels()
+            membership = pasted(membership_of(labels), finding.part, final.membership)
+            labels = pasted(labels, finding.part, final.labels)
         candidate, confidence = finding.survey.best
         yield replace(
             final,
-            side=side,
+            labels=labels,
             membership=membership,
             part=grid,
             confidence=confidence,

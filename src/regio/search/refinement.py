@@ -4,25 +4,34 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import survey
-from ..boxes import whole_grid
-from ..compute import LANES, kernel, lane, namespace, part_of, pointwise, stored, team, teams, to_host
+from ..compute import (
+    LANES,
+    blockwise,
+    full,
+    kernel,
+    lane,
+    namespace,
+    part_of,
+    pasted,
+    stored,
+    team,
+    teams,
+    to_host,
+)
+from ..compute.blocks import whole_grid
+from ..core.feature_image import FeatureImage, channel_of, holds_both
+from ..core.filters import resampled
+from ..core.problem import Problem
 from ..image import Array
-from ..loop import Round, alternate, last
-from ..models.base import Fitted, compete
-from ..problem import Problem
+from ..models.base import FixedCost, compete
 from ..result import StopReason
-from ..samples import Samples
 from ..survey import Candidate, Finding
-from .base import with_edges
-from .boundary import interpolated
-
-if TYPE_CHECKING:
-    from ..settings import Settings
+from .base import Method, with_edges
+from .loop import Iteration, alternate, last
 
 NATS = 4.0
 """The usual spread of the cost, against which the smoothness is weighed."""
@@ -37,59 +46,63 @@ def full_size_odds(finding: Finding, candidate: Candidate) -> Array:
     if candidate.view == whole_grid(pyramid[candidate.level + 1].shape):
         odds = candidate.look.odds(candidate.kind)[whole_grid(shape)]
     else:
-        odds = survey.dense_odds(
-            finding.survey.weights, pyramid, candidate.level, candidate.tones, (candidate.kind,)
-        )[0]
+        odds = channel_of(
+            survey.dense_odds(
+                finding.survey.weights, pyramid, candidate.level, candidate.tones, (candidate.kind,)
+            )
+        )
     positions = [
         ((np.arange(n) + 0.5) / k - 0.5).clip(0, m - 1)
         for n, k, m in zip(image.shape, block, shape, strict=True)
     ]
-    return interpolated(odds, positions, image.values)
+    return resampled(odds, positions, image.values)
 
 
-def tone_of(finding: Finding) -> Samples:
+def tone_of(finding: Finding) -> FeatureImage:
     """Return the feature on which the regions compete: the tone, also where its density was read."""
     image, projection = finding.by_value.pyramid.image, finding.by_value.pyramid.projection
     first = replace(projection, matrix=projection.matrix[:1])
-    arrays = (image.values,) if image.valid is None else (image.values, image.valid)
-    return replace(image, values=stored(pointwise(partial(_tone, first), *arrays)), units=(projection.unit,))
+    return replace(
+        image, values=blockwise(partial(_tone, first), image.values, image.valid), units=(projection.unit,)
+    )
 
 
-def _tone(projection: survey.Projection, values: Array, valid: Array | None = None) -> Array:
+def _tone(projection: survey.Projection, values: Array, valid: Array | None) -> Array:
     return projection.features(values, valid)[:1]
 
 
-def refined(problem: Problem, finding: Finding, trust: float, settings: Settings) -> Round:
+def refined(problem: Problem, finding: Finding, trust: float, settings: Method) -> Iteration:
     """Minimise Mory eq. 9, with the model fitted once to the best reading, whose log-odds are the prior."""
-    (candidate, confidence), samples = finding.survey.best, tone_of(finding)
+    (candidate, confidence), features = finding.survey.best, tone_of(finding)
     odds = full_size_odds(finding, candidate)
-    side = samples.side(problem.pinned(odds > 0))
-    if side.max() > 0 and (side == 0).any():
-        estimator = settings.model.resolved(samples).estimator(samples)
-        competition = compete(estimator, estimator.encode(samples), side)
+    labels = features.labels(problem.pinned(odds > 0))
+    if holds_both(labels):
+        estimator = settings.model.resolved(features).estimator(features)
+        competition = compete(labels, estimator, estimator.encode(features))
     else:
-        competition = namespace(odds).zeros(odds.shape, np.float32)
+        competition = full(odds.shape, 0, np.float32, odds)
     allowance = _ALLOWANCE * (1 - confidence) * (1 - trust)
-    cost = stored(pointwise(partial(_cost, trust, allowance), odds, competition))
+    cost = stored(blockwise(partial(_cost, trust, allowance), odds, competition))
     for mark in finding.marks:  # a glint or a label on the object is no hole in it
-        near, on_object = part_of(cost, mark.box), mark.lies_on(to_host(part_of(side, mark.box)))
-        cost[mark.box] = namespace(near).where(
-            namespace(near).asarray(mark.covered), -_SURE if on_object else _SURE, near
+        near, on_object = part_of(cost, mark.box), mark.lies_on(to_host(part_of(labels, mark.box)))
+        xp = namespace(near)
+        cost = pasted(
+            cost, mark.box, xp.where(xp.asarray(mark.covered), -_SURE if on_object else _SURE, near)
         )
-    del odds, competition, side
-    rounds = alternate(
-        with_edges(replace(problem, samples=replace(samples, valid=finding.field)), settings),
-        Fitted(cost),
+    del odds, competition, labels
+    iterations = alternate(
+        with_edges(replace(problem, features=replace(features, valid=finding.field)), settings),
+        FixedCost(cost),
         settings.solver,
         cost < 0 if problem.init is None else problem.init,
-        smoothness=lambda contest: NATS * settings.smoothness / contest.scale,
+        smoothness=lambda data_term: NATS * settings.smoothness / data_term.scale,
         tol=1,  # the cost stays as it is, so only the solver has to settle
         max_num_iter=settings.max_num_iter,
     )
-    final = last(rounds)
+    final = last(iterations)
     membership = final.membership if finding.field is None else final.membership * finding.field
     stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
-    return replace(final, membership=membership, stop=stop, contest=None)
+    return replace(final, membership=membership, stop=stop, data_term=None)
 
 
 @kernel

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ..compute import namespace
-from ..errors import InputError
-from ..loop import Round
-from ..polarity import is_reversed
-from ..problem import Problem
+from ..compute import any_of
+from ..core.feature_image import with_mask_changed
+from ..core.problem import Problem
 from ..result import StopReason
-from .base import Search
+from .base import Method, Search
 from .coarse_to_fine import CoarseToFine
 from .corrections import corrected
+from .loop import Iteration
+from .polarity import is_reversed
 from .reading import Reading
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 
 @dataclass(frozen=True)
@@ -33,33 +27,37 @@ class Selection(Search):
         search: The search without prompts.
     """
 
-    search: Search = CoarseToFine()  # noqa: RUF009
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.search, CoarseToFine | Reading):
-            raise InputError("Selection takes a Reading(...) or a CoarseToFine(...).")
+    search: CoarseToFine | Reading = CoarseToFine()  # noqa: RUF009
 
     @property
     def needs_features(self) -> bool:
         return self.search.needs_features
 
-    def rounds(self, problem: Problem, settings: Settings) -> Iterator[Round]:
-        bare, xp = without_prompts(problem), namespace(problem.samples.values)
-        for round_ in self.search.rounds(bare, settings):
-            found, membership = round_.side > 0, round_.membership
+    def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
+        bare = without_prompts(problem)
+        for iteration in self.search.iterations(bare, settings):
+            found, membership = iteration.labels > 0, iteration.membership
             if self.needs_features and is_reversed(
-                bare, round_.side, settings.foreground, "lab" in settings.features
+                bare, iteration.labels, settings.foreground, settings.features.is_lab
             ):
                 found, membership = ~found, 1 - membership
-            if round_.stop and problem.seeds is not None:
+            if iteration.stop and problem.seeds is not None:
                 start = found if problem.allowed is None else found & problem.allowed
                 mask = corrected(problem, start, settings)[0]
             else:
                 mask = problem.pinned(found)
-            membership = xp.where(mask == found, membership, mask.astype(np.float32))
-            stop = StopReason.CONVERGED if round_.stop == StopReason.NOTHING and mask.any() else round_.stop
+            membership = with_mask_changed(membership, found, mask)
+            stop = (
+                StopReason.CONVERGED
+                if iteration.stop == StopReason.NOTHING and any_of(mask)
+                else iteration.stop
+            )
             yield replace(
-                round_, side=problem.samples.side(mask), membership=membership, stop=stop, alternatives=()
+                iteration,
+                labels=problem.features.labels(mask),
+                membership=membership,
+                stop=stop,
+                alternatives=(),
             )
 
 

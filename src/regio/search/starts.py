@@ -1,27 +1,29 @@
-"""Recipes for a first guess, made from the image alone."""
+"""A first guess, made from the image alone."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from ..compute import namespace, pointwise
-from ..image import Array
+from ..compute import blockwise, full, namespace, value_range
+from ..core.configuration import Configuration, NonNegative, Positive
+from ..core.feature_image import FeatureImage, as_channel, channel_of
+from ..core.filters import blurred
+from ..core.sampling import sample_voxels
+from ..image import Array, Box
 from ..models.base import LocalEstimator, compete
-from ..models.filters import blurred
-from ..models.gaussian import paint
-from ..models.grids import Grid, Part, Patch, within
+from ..models.gaussian import evaluate_patch
+from ..models.grids import Grid, Patch, Subvolume, within
 from ..models.lpa import fit_polynomial, window_moments
 from ..models.moments import cell_moments
-from ..recipes import Recipe, number, one_of
-from ..samples import Box, Samples, draw
 from ..survey.density import rank_levels, rank_waves
 
 
 @dataclass(frozen=True)
-class Threshold(Recipe):
+class Threshold(Configuration):
     """A threshold on the features' principal component.
 
     Attributes:
@@ -31,32 +33,25 @@ class Threshold(Recipe):
         blur: Average over a window of this size before the threshold, in voxels of the grid at hand.
     """
 
-    of: str = "value"
-    flatten: float | None = None
-    blur: float = 1.0
+    of: Literal["value", "density"] = "value"
+    flatten: Positive | None = None
+    blur: NonNegative = 1.0
 
-    def __post_init__(self) -> None:
-        self._set(
-            of=one_of("of", self.of, "value", "density"),
-            flatten=None if self.flatten is None else number("flatten", self.flatten, above=True),
-            blur=number("blur", self.blur),
-        )
-
-    def mask(self, samples: Samples) -> Array:
+    def mask(self, features: FeatureImage) -> Array:
         """Return the voxels above the threshold."""
-        field = principal_component(samples.values, samples.valid)
+        field = principal_component(features.values, features.valid)
         if self.flatten is not None:
-            field = flattened(field, samples, self.flatten)
-        fields = field[None] if self.of == "value" else _rank_waves(field, samples.valid)
-        field = principal_component(blurred(fields, samples, self.blur), samples.valid)
-        return field > split_level(draw(field[None], samples.valid, 40_000)[0], field)
+            field = flattened(field, features, self.flatten)
+        fields = as_channel(field) if self.of == "value" else _rank_waves(field, features.valid)
+        field = principal_component(blurred(fields, features, self.blur), features.valid)
+        return field > split_level(sample_voxels(as_channel(field), features.valid, 40_000)[0], field)
 
 
 def principal_component(values: Array, valid: Array | None) -> Array:
     """Return (C, Z, Y, X) values along their direction of most variance."""
     if len(values) == 1:
-        return values[0]
-    sample = draw(values, valid, 5_000).astype(np.float64)
+        return channel_of(values)
+    sample = sample_voxels(values, valid, 5_000).astype(np.float64)
     sample -= sample.mean(axis=1, keepdims=True)
     direction = np.linalg.eigh(np.einsum("in,jn->ij", sample, sample))[1][:, -1]
     direction *= np.sign(direction[np.abs(direction).argmax()])
@@ -64,13 +59,13 @@ def principal_component(values: Array, valid: Array | None) -> Array:
 
 
 def _rank_waves(field: Array, valid: Array | None) -> Array:
-    return pointwise(partial(rank_waves, rank_levels(draw(field[None], valid, 5_000))), field)
+    return blockwise(partial(rank_waves, rank_levels(sample_voxels(as_channel(field), valid, 5_000))), field)
 
 
-def flattened(field: Array, samples: Samples, sigma: float) -> Array:
+def flattened(field: Array, features: FeatureImage, sigma: float) -> Array:
     """Return a field less its local plane, which unlike a mean follows a slope out to the border."""
-    everywhere = samples.side(namespace(field).ones(field.shape, bool))
-    return compete(_AbovePlane(sigma), replace(samples, values=field[None]), everywhere)
+    everywhere = features.labels(full(field.shape, True, bool, field))
+    return compete(everywhere, _AbovePlane(sigma), replace(features, values=as_channel(field)))
 
 
 @dataclass(frozen=True)
@@ -79,25 +74,25 @@ class _AbovePlane(LocalEstimator):
 
     sigma: float
 
-    def totals(self, samples: Samples, side: Array) -> Array:
+    def totals(self, features: FeatureImage, labels: Array) -> Array:
         return np.zeros(0)
 
-    def grids(self, samples: Samples) -> list[Grid]:
-        return [Grid.of(samples, self.sigma, cells_per_sigma=1.2)]
+    def grids(self, features: FeatureImage) -> list[Grid]:
+        return [Grid.of(features, self.sigma, cells_per_sigma=1.2)]
 
     def cell_sums(
-        self, samples: Samples, side: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
+        self, features: FeatureImage, labels: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
     ) -> Array:
-        return cell_moments(samples.values, side, grid.cell, box, origin)[:2, 0]
+        return cell_moments(features.values, labels, grid.cell, box, origin)[:2, 0]
 
-    def cost_in(self, part: Part, samples: Samples, totals: Array, out: Array) -> None:
+    def cost_in(self, part: Subvolume, features: FeatureImage, totals: Array, out: Array) -> None:
         xp, (grid,) = namespace(out), part.grids
         keep = grid.cover(part.voxels)
         sums = part.sums(grid, box := grid.grown(keep))
         counts, moments = (window_moments(sums[k], grid, box, keep, 2 - k) for k in (0, 1))
         plane = fit_polynomial(counts, moments, 1).mean
         patch = Patch(grid, keep, xp.stack([-plane, xp.ones_like(plane)]), part.origin)
-        paint(patch, samples.values, within(part.voxels, part.voxels), out)
+        evaluate_patch(patch, features.values, within(part.voxels, part.voxels), out)
 
 
 def split_level(sample: Array, field: Array) -> float:
@@ -109,7 +104,7 @@ def split_level(sample: Array, field: Array) -> float:
     """
     ordered = np.sort(sample)
     if ordered[0] == ordered[-1]:
-        return (float(field.min()) + float(field.max())) / 2
+        return sum(value_range(field)) / 2
     centred, n = ordered - ordered.mean(dtype=np.float64), len(ordered)
     # Every split near the ends, and a few hundred between.
     count = np.unique(np.geomspace(1, n / 2, 400).astype(int))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..image import Array
-from ..recipes import Recipe
+from ..core.configuration import Configuration
+from ..image import Array, Box
 
 FIXED = np.float32(1e9)
 """A cost of this size pins a voxel: negative to the object, positive to the background."""
@@ -33,9 +33,30 @@ class SolverState(Protocol):
         """Lower ``smoothness * sum(edges * |grad u|) + sum(cost * u)`` (Mory eq. 9)."""
 
 
+@runtime_checkable
+class Resumable(SolverState, Protocol):
+    """A state whose blocks go on from one another's. In chunks, any other starts again from the last mask."""
+
+    @property
+    def dual(self) -> Array:
+        """A view of the dual field: (2, 1, Y, X) or (3, Z, Y, X), and nowhere over the boundary's weight."""
+
+    def resume(self) -> None:
+        """Go on from what was written into `membership` and `dual`, which were cut from a larger grid."""
+
+    def energy_in(self, box: Box) -> float:
+        """Return the share of the last energy that lies in a box."""
+
+
 @dataclass(frozen=True)
-class Solver(Recipe, ABC):
-    """The settings of a solver."""
+class Solver(Configuration, ABC):
+    """The settings of a solver.
+
+    Attributes:
+        needs_whole_image: Whether it cannot work on overlapping blocks. An image in chunks is then refused.
+    """
+
+    needs_whole_image: ClassVar[bool] = False
 
     def rough(self) -> Solver:
         """Return a quicker version, for a result that will be refined."""

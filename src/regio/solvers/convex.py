@@ -12,9 +12,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..compute import namespace, on_gpu, to_host
-from ..image import Array
-from ..recipes import number, whole
-from ..samples import Box
+from ..core.configuration import Count, Positive
+from ..image import Array, Box
 from . import stencil
 from .base import Outcome, Solver
 
@@ -23,12 +22,9 @@ _LOOKS, _TRIFLE = 5, 0.02  # after so many looks, the tiles still awake may keep
 
 @dataclass(frozen=True, kw_only=True)
 class _Convex(Solver):
-    gap: float = 4e-3
-    max_steps: int = 400
+    gap: Positive = 4e-3
+    max_steps: Count = 400
     splits: ClassVar[bool]
-
-    def __post_init__(self) -> None:
-        self._set(gap=number("gap", self.gap, above=True), max_steps=whole("max_steps", self.max_steps, 1))
 
     @abstractmethod
     def primal_rate(self, norm: float) -> float:
@@ -51,7 +47,7 @@ class PrimalDual(_Convex):
         max_steps: The most steps between two model updates.
     """
 
-    splits = False
+    alias, splits = "primal-dual", False
 
     def primal_rate(self, norm: float) -> float:
         return 0.6 / norm  # half the steps of equal rates, from a fair start
@@ -67,12 +63,8 @@ class Split(_Convex):
         max_steps: The most steps between two model updates.
     """
 
-    theta: float = 0.1
-    splits = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(theta=number("theta", self.theta, above=True))
+    theta: Positive = 0.1
+    alias, splits = "split", True
 
     def primal_rate(self, norm: float) -> float:
         return self.theta
@@ -136,13 +128,12 @@ class ConvexState:
         return parts[:, 1 - self.u.size :].reshape(-1, *self.grid)
 
     def resume(self) -> None:
-        """Go on from a membership and a `dual` that were cut from those of a larger grid."""
         for axis, part in enumerate(self.dual):
             part[(..., -1, *[slice(None)] * axis)] = 0  # nothing flows out of the grid
         self.lead[...], self.sweeps = self.u, 1.0
 
     def energy_in(self, box: Box) -> float:
-        """Return the share of the last energy that lies in a box. Tiles that it cuts count in proportion."""
+        """Tiles that the box cuts count in proportion."""
         shares = []
         for part, side, n in zip(box, self.tile, self.grid, strict=True):
             edges = np.append(np.arange(0, n, side), n)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute import host_kernel, inline, on_gpu
+from ..core.configuration import Count, NonNegative
 from ..errors import InputError
 from ..image import Array
-from ..recipes import number, whole
 from .base import FIXED, Outcome, Solver
 
 FAR = 3.0  # phi is a signed distance up to here, positive inside, in units of the coarsest voxel side
@@ -28,11 +28,9 @@ class LevelSet(Solver):
             single voxels of noise cannot pin the boundary. The stages before the last use at least 2.
     """
 
-    rounds: int = 24
-    blur: float = 0.0
-
-    def __post_init__(self) -> None:
-        self._set(rounds=whole("rounds", self.rounds, 1), blur=number("blur", self.blur))
+    rounds: Count = 24
+    blur: NonNegative = 0.0
+    alias, needs_whole_image = "level-set", True
 
     def rough(self) -> Solver:
         return replace(self, blur=max(self.blur, 2.0))

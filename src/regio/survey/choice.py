@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.feature_image import FeatureImage
+from ..core.sampling import sample_voxels
 from ..fusion import DOUBTFUL
 from ..fusion.network import Weights
-from ..image import Array
-from ..samples import Box, Samples, draw
+from ..image import Array, Box
 from . import clutter
 from .candidates import SIGNS, Candidate, proposals
 from .density import by_density
@@ -78,7 +79,7 @@ class Survey:
     question: Question
 
     @classmethod
-    def of(cls, weights: Weights, image: Samples, rgb: bool, question: Question) -> Survey:
+    def of(cls, weights: Weights, image: FeatureImage, rgb: bool, question: Question) -> Survey:
         """Look at ever finer zooms, until one reading is beyond doubt."""
         pyramid, candidates = Pyramid(image, Projection.fit(image, rgb).least(image)), []
         for found in proposals(weights, pyramid):
@@ -110,7 +111,7 @@ class Survey:
         image = self.pyramid.image
         if image.channels != 3 or len(self.pyramid.projection.matrix) != 3:
             return False
-        middle, top = np.quantile(draw(image.values, image.valid, 2_000).mean(axis=0), [0.5, 0.99])
+        middle, top = np.quantile(sample_voxels(image.values, image.valid, 2_000).mean(axis=0), [0.5, 0.99])
         return bool(middle > top / 2 > 0)
 
     def or_threshold(self) -> Survey:
@@ -204,7 +205,7 @@ class Finding(NamedTuple):
     by_value: Survey
 
 
-def find(weights: Weights, image: Samples, rgb: bool, question: Question) -> Finding:
+def find(weights: Weights, image: FeatureImage, rgb: bool, question: Question) -> Finding:
     """Set aside the clutter in an image's own values, and survey what is left."""
     part, glance = clutter.without_margins(image)
     marks, inner = clutter.marks(glance), clutter.despeckled(clutter.within_field(glance))

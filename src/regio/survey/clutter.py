@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boxes import moved, overlap, whole_grid
-from ..compute import by_boxes, namespace, on_gpu, part_of
-from ..fusion.scene import gathered
-from ..image import Array
-from ..samples import Box, Samples
+from ..compute import blockwise, by_boxes, full, namespace, part_of, pasted, value_range
+from ..compute.blocks import whole_grid
+from ..core.boxes import moved
+from ..core.feature_image import FeatureImage
+from ..core.sampling import gathered
+from ..image import Array, Box
 from .pyramid import scattered
 
 _POINTS, _PATCHES = 60_000, 3_000
@@ -27,7 +28,7 @@ _MOST_MARKS, _LARGEST_MARK = 3, 0.015  # more of them, or more of the image, wou
 class Glance:
     """A lattice of the image's voxels that takes in its faces, as the brightest of their channels."""
 
-    def __init__(self, image: Samples) -> None:
+    def __init__(self, image: FeatureImage) -> None:
         self.image = image
         counts = [len(at) for at in scattered(image.shape, _POINTS, (1, 1, 1))]
         self.indices = [
@@ -77,7 +78,7 @@ def _within_margins(glance: Glance) -> Box:
     return tuple(box)
 
 
-def without_margins(image: Samples) -> tuple[Box, Glance]:
+def without_margins(image: FeatureImage) -> tuple[Box, Glance]:
     """Return the box within a frame and the margin that it may hold in turn, and a glance at that."""
     part, glance = whole_grid(image.shape), Glance(image)
     for _ in range(2):
@@ -89,7 +90,7 @@ def without_margins(image: Samples) -> tuple[Box, Glance]:
     return part, glance
 
 
-def within_field(glance: Glance) -> Samples:
+def within_field(glance: Glance) -> FeatureImage:
     """Return the image within the circle of a lens or a scanner, if the corners beyond it are even."""
     image, corners = glance.image, glance.values[np.ix_(*[[0, -1]] * 3)]
     if glance.drawn or not np.ptp(corners) <= 2 * glance.tolerance:
@@ -105,7 +106,7 @@ def within_field(glance: Glance) -> Samples:
         half = min(line[-1] for line in lines) / 2
         if misfit < 0.012 * radius + lines[0][1] / 2 and 0.88 * half < radius < 4 * half:
             place = np.insert(centre, axis, np.nan), (0.985 * radius - lines[0][1]) ** 2
-            valid = by_boxes(image.values, image.shape, bool, partial(_inside, image, *place))
+            valid = by_boxes(image.shape, bool, partial(_inside, image, *place))
             return replace(image, valid=valid)
     return image
 
@@ -126,8 +127,8 @@ def _circle(plane: Array, lines: list[Array]) -> tuple[Array, float, float]:
     return centre, float(np.median(radii)), float(np.quantile(abs(radii - np.median(radii)), 0.8))
 
 
-def _inside(image: Samples, centre: Array, squared_radius: float, box: Box) -> Array:
-    xp, valid = namespace(image.values) if on_gpu(image.values) else np, part_of(image.valid, box)
+def _inside(image: FeatureImage, centre: Array, squared_radius: float, box: Box) -> Array:
+    xp, valid = namespace(image.values), part_of(image.valid, box)
     offsets = (
         np.nan_to_num(np.r_[s] * side - at) for s, side, at in zip(box, image.spacing, centre, strict=True)
     )
@@ -203,18 +204,18 @@ def _mark(glance: Glance, box: Box, extreme: float) -> list[Mark]:
     return [Mark(box, covered, same[largest].mean() > 0.9 and long >= 5 * thin and max(middle) > 0.6)]
 
 
-def set_aside(image: Samples, found: list[Mark]) -> Samples:
+def set_aside(image: FeatureImage, found: list[Mark]) -> FeatureImage:
     """Return the image with these marks as not valid."""
     if not found:
         return image
-    valid = namespace(image.values).ones(image.shape, bool) if image.valid is None else image.valid.copy()
+    valid = full(image.shape, True, bool, image.values) if image.valid is None else image.valid.copy()
     for box, covered, _ in found:
         near = part_of(valid, box)
-        valid[box] = near & namespace(near).asarray(~covered)
+        valid = pasted(valid, box, near & namespace(near).asarray(~covered))
     return replace(image, valid=valid)
 
 
-def despeckled(image: Samples) -> Samples:
+def despeckled(image: FeatureImage) -> FeatureImage:
     """Return the image with its hot and dead pixels replaced by the median of their neighbours."""
     indices = scattered(image.shape, _PATCHES * 3 ** sum(n > 2 for n in image.shape), (3, 3, 3))
     if sum(len(at) > 2 for at in indices) < 2:
@@ -232,11 +233,10 @@ def despeckled(image: Samples) -> Samples:
     middle = int(np.ravel_multi_index([run // 2 for run in runs], runs))
     limits = [_limits(np.delete(each, middle, 0), each[middle]) for each in patches]
     lows, highs, _ = zip(*limits, strict=True)
-    if max(lows) < float(image.values.min()) and float(image.values.max()) < min(highs):
+    least, most = value_range(image.values)
+    if max(lows) < least and most < min(highs):
         return image
-    values = by_boxes(
-        image.values, image.values.shape, image.values.dtype, partial(_despeckled_in, image.values, limits)
-    )
+    values = blockwise(partial(_despeckled, limits), image.values, halo=(1, 1, 1))
     return replace(image, values=values)
 
 
@@ -264,9 +264,7 @@ def _limits(around: Array, values: Array) -> tuple[float, float, float]:
     )
 
 
-def _despeckled_in(values: Array, limits: list[tuple[float, float, float]], box: Box) -> Array:
-    padded = overlap(tuple(slice(s.start - 1, s.stop + 1) for s in box), whole_grid(values.shape[1:]))
-    part = part_of(values, padded)
+def _despeckled(limits: list[tuple[float, float, float]], part: Array) -> Array:
     xp, out, sizes = namespace(part), part.copy(), part.shape[1:]
     steps = np.array(
         [step for step in itertools.product(*([-1, 0, 1] if n > 1 else [0] for n in sizes)) if any(step)]
@@ -281,4 +279,4 @@ def _despeckled_in(values: Array, limits: list[tuple[float, float, float]], box:
         around = xp.sort(source[tuple(near)], axis=0)
         lone = _lone(around.astype(np.float64), source[where].astype(np.float64), jump)
         target[tuple(at[lone] for at in where)] = around[len(steps) // 2][lone]
-    return xp.ascontiguousarray(out[(..., *moved(box, padded, -1))])
+    return out

@@ -13,8 +13,7 @@ import numpy as np
 
 from ..compute import host_kernel, inline, to_host
 from ..fusion.grids import resized, smoothed
-from ..image import Array
-from ..samples import Box
+from ..image import Array, Box
 from .pyramid import Pyramid, halved, scaled
 from .tones import Tones
 
@@ -24,7 +23,7 @@ ZERO, HALF, ONE, TWO, FOUR = F(0), F(0.5), F(1), F(2), F(4)
 _PAIRS = (2, 2, 2)
 
 
-class Cues(NamedTuple):
+class ViewCues(NamedTuple):
     """A view, ready for the network.
 
     Attributes:
@@ -231,7 +230,7 @@ def _flat(fields: Array) -> Array:
     return fields.reshape(len(fields), -1)
 
 
-def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> Cues:
+def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> ViewCues:
     """Return the cues of a box of the cells at one zoom. Its points run on to fill the last cells."""
     steps, count = pyramid.steps(level), len(pyramid.projection.matrix)
     points = to_host(pyramid.read(level, scaled(view, steps, pyramid[level].shape)))
@@ -304,7 +303,7 @@ def read_cues(pyramid: Pyramid, level: int, view: Box, tones: Tones) -> Cues:
         base.ravel(),
         resized(2 * gain.reshape(1, *grid), fine).ravel(),
     )
-    return Cues(out.reshape(CUES, *grid), details.reshape(DETAILS, *fine), features[0], valid)
+    return ViewCues(out.reshape(CUES, *grid), details.reshape(DETAILS, *fine), features[0], valid)
 
 
 def _inwardness(view: Box, shape: tuple[int, ...]) -> Array:

@@ -8,11 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from ..boxes import meets, moved, overlap
 from ..compute import by_boxes, share_out
+from ..core.boxes import meets, moved, overlap
 from ..fusion.network import Weights
-from ..image import Array
-from ..samples import Box
+from ..image import Array, Box
 from .pyramid import Pyramid, scaled
 from .tones import Tones
 from .views import Look, view_sizes
@@ -38,7 +37,7 @@ def dense_odds(weights: Weights, pyramid: Pyramid, level: int, tones: Tones, kin
     """
     shape = (len(kinds), *pyramid[level].shape)
     make = partial(_odds_in, weights, pyramid, level, tones, kinds)
-    return by_boxes(pyramid[level].fields if level else pyramid.image.values, shape, np.float32, make)
+    return by_boxes(shape, np.float32, make)
 
 
 def _odds_in(

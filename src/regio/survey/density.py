@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import namespace, pointwise, stored
+from ..compute import blockwise, namespace, stored
+from ..core.feature_image import FeatureImage
+from ..core.sampling import gathered
 from ..fusion.grids import cell_means
-from ..fusion.scene import gathered
 from ..image import Array
-from ..samples import Samples
 from .pyramid import Projection, scattered
 
 WAVES = 5  # cosines of the rank that outline a local histogram
@@ -41,11 +41,11 @@ def rank_waves(levels: Array, field: Array, mix: Array | None = None) -> Array:
 class Mapped(NamedTuple):
     """An image of one function of the tone, and the share of its local means that the tone's own explain."""
 
-    image: Samples
+    image: FeatureImage
     by_means: float
 
 
-def by_density(image: Samples, projection: Projection, wanted: bool = False) -> Mapped | None:
+def by_density(image: FeatureImage, projection: Projection, wanted: bool = False) -> Mapped | None:
     """Return the function of the tone whose local mean varies most, if it stands out or is `wanted`."""
     run = _RUN[3 if min(image.shape) > 1 else 2]
     indices = scattered(image.shape, _POINTS, (run,) * 3)
@@ -73,7 +73,7 @@ def by_density(image: Samples, projection: Projection, wanted: bool = False) -> 
     by_waves = sizes[-1] / (np.einsum("k,kn->n", mix, waves[:, valid][:, ::7]).var() + 1e-30)
     if not (wanted or (by_waves > _STANDS_OUT * by_tone and sizes[-1] > _STANDS_OUT * sizes[-2])):
         return None
-    values = stored(pointwise(partial(_mixed, projection, levels, mix), image.values))
+    values = stored(blockwise(partial(_mixed, projection, levels, mix), image.values))
     return Mapped(
         replace(image, values=values),
         (mix @ scatter[:WAVES, -1]) ** 2 / (sizes[-1] * scatter[-1, -1] + 1e-30),

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from ..compute import to_host
+from ..core.feature_image import FeatureImage
+from ..core.sampling import second_differences
 from ..fusion.grids import at_positions, smoothed
-from ..image import Array
-from ..samples import Box, Samples, bends
+from ..image import Array, Box
 from .candidates import Candidate
 from .pyramid import Pyramid, scaled
 from .views import view_sizes
@@ -61,7 +62,7 @@ class _Patches:
         valid = np.ones(tone.shape, bool) if valid is None else valid > 0.99
         self.of = partial(_patches, side=_PATCH[pyramid.ndim])
         self.tones, self.valid = self.of(tone).astype(np.float64), self.of(valid).all(axis=1)
-        self.noise = float(np.median(bends(Samples(tone[None], valid), 4_000))) / 0.6745
+        self.noise = float(np.median(second_differences(FeatureImage(tone[None], valid), 4_000))) / 0.6745
         self._ramps = [np.broadcast_to(line, tone.shape) for line in np.ix_(*map(np.arange, tone.shape))]
 
     def residual(self, chosen: Array, fields: Array) -> float:

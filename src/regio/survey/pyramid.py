@@ -9,10 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import LANES, by_boxes, kernel, lane, namespace, on_gpu, part_of, share_out, team, teams
-from ..fusion.scene import gathered
-from ..image import Array
-from ..samples import Box, Samples, draw
+from ..compute import (
+    LANES,
+    by_boxes,
+    kernel,
+    lane,
+    namespace,
+    on_gpu,
+    part_of,
+    share_out,
+    team,
+    teams,
+    value_range,
+)
+from ..core.feature_image import FeatureImage
+from ..core.sampling import gathered, sample_voxels
+from ..image import Array, Box
 
 LUMINANCE = np.array([0.3, 0.59, 0.11])
 _DRAWN = 4096  # pairs of voxels
@@ -40,9 +52,9 @@ class Projection:
     unit: float
 
     @classmethod
-    def fit(cls, image: Samples, rgb: bool) -> Projection:
+    def fit(cls, image: FeatureImage, rgb: bool) -> Projection:
         """Fit to the valid voxels of an image's own values."""
-        sample = np.sort(draw(image.values, image.valid, _DRAWN).astype(np.float64))
+        sample = np.sort(sample_voxels(image.values, image.valid, _DRAWN).astype(np.float64))
         tail = sample.shape[1] // 200
         centre, spans = np.median(sample, axis=1), sample[:, -1 - tail] - sample[:, tail]
         if not spans.any():
@@ -62,12 +74,12 @@ class Projection:
         axes *= np.where(axes @ light < 0, -1, 1)[:, None]
         return cls(centre, np.pad(axes * gains, ((0, 3 - len(axes)), (0, 0))), unit)
 
-    def least(self, image: Samples) -> Projection:
+    def least(self, image: FeatureImage) -> Projection:
         """Return the tone alone if the other features only repeat it, as in grey that is stored as RGB."""
         if len(self.matrix) == 1:
             return self
         sample = np.einsum(
-            "kc,cn->kn", self.matrix, draw(image.values, image.valid, _DRAWN) - self.centre[:, None]
+            "kc,cn->kn", self.matrix, sample_voxels(image.values, image.valid, _DRAWN) - self.centre[:, None]
         )
         sizes = np.linalg.eigvalsh(np.einsum("in,jn->ij", sample, sample))
         if not sizes[1] < 1e-9 * sizes[2]:
@@ -90,11 +102,11 @@ class Projection:
 
 
 def _farthest(channel: Array, centre: float, valid: Array | None) -> float:
-    present = channel if valid is None else namespace(channel).where(valid, channel, centre)
-    return max(float(present.max()) - centre, centre - float(present.min()))
+    low, high = value_range(channel, valid)
+    return max(high - centre, centre - low)
 
 
-def _shared_scatter(image: Samples, centre: Array, gains: Array) -> Array:
+def _shared_scatter(image: FeatureImage, centre: Array, gains: Array) -> Array:
     """Return the covariance of differences between places, as far as two neighbours share it: no noise."""
     indices = scattered(image.shape, 2 * _DRAWN, (1, 1, 2))
     values = (gathered(image.values, indices).T - centre).T * gains[:, None, None, None]
@@ -204,7 +216,7 @@ class Pyramid:
     An axis is halved once the finer ones have caught up with its spacing.
     """
 
-    def __init__(self, image: Samples, projection: Projection) -> None:
+    def __init__(self, image: FeatureImage, projection: Projection) -> None:
         self.image, self.projection = image, projection
         self.ndim = 3 if min(image.shape) > 1 else 2
         self._levels = [Level(image.shape, (1, 1, 1), None)]
@@ -224,11 +236,10 @@ class Pyramid:
         return self._levels[level]
 
     def _coarser(self, level: int) -> Level:
-        (shape, block, fields), steps = self[level], self.steps(level)
+        (shape, block, _), steps = self[level], self.steps(level)
         grid = tuple(-(-n // step) for n, step in zip(shape, steps, strict=True))
         count = len(self.projection.matrix) + (self.image.valid is not None) + 1
-        source = self.image.values if fields is None else fields
-        fields = by_boxes(source, (count, *grid), np.float32, partial(self._reduced, level, count))
+        fields = by_boxes((count, *grid), np.float32, partial(self._reduced, level, count), math.prod(steps))
         return Level(grid, tuple(k * step for k, step in zip(block, steps, strict=True)), fields)
 
     def _reduced(self, level: int, count: int, box: Box) -> Array:

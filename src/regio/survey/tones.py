@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.sampling import gathered
 from ..fusion.grids import cell_means
-from ..fusion.scene import gathered
 from ..image import Array
 from .pyramid import Pyramid, scattered
 
@@ -19,7 +19,7 @@ _RUN = 4  # cells along each axis. Detail is a cell's difference to the mean of 
 _TINY = 1e-6
 
 
-class Split(NamedTuple):
+class OtsuSplit(NamedTuple):
     """Otsu's (1979) threshold, the gap between the means, the share above, and the variance explained."""
 
     level: float
@@ -28,17 +28,17 @@ class Split(NamedTuple):
     explained: float
 
 
-def otsu(ordered: Array) -> Split:
+def otsu(ordered: Array) -> OtsuSplit:
     """Split values that are in rising order."""
     n = len(ordered)
     if n < 2 or ordered[-1] - ordered[0] < _TINY:
-        return Split(float(ordered[-1]) if n else 0.0, _TINY, 0.0, 0.0)
+        return OtsuSplit(float(ordered[-1]) if n else 0.0, _TINY, 0.0, 0.0)
     mean, count = ordered.mean(dtype=np.float64), np.arange(1, n)
     below = np.cumsum(ordered[:-1] - mean)
     between = below * below / (count * (n - count))
     best = int(between.argmax())
     low, high = mean + below[best] / (best + 1), mean - below[best] / (n - best - 1)
-    return Split(
+    return OtsuSplit(
         (low + high) / 2, high - low, 1 - (best + 1) / n, between[best] / ordered.var(dtype=np.float64)
     )
 
@@ -60,7 +60,7 @@ class Tones:
     sign: int
     quantiles: Array
     span: float
-    splits: tuple[Split, Split]
+    splits: tuple[OtsuSplit, OtsuSplit]
     detail: float
     hues: Array
     facts: Array

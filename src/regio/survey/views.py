@@ -9,9 +9,8 @@ import numpy as np
 
 from ..fusion.grids import resized, smoothed
 from ..fusion.network import Trace, Weights, fuse
-from ..image import Array
-from ..samples import Box
-from .cues import DETAILS, Cues, read_cues
+from ..image import Array, Box
+from .cues import DETAILS, ViewCues, read_cues
 from .pyramid import Pyramid
 from .tones import Census, Tones
 
@@ -25,7 +24,7 @@ VIEW = {2: 68**2, 3: 22**3}  # cells
 class Look:
     """The network's outputs on the cells of a view."""
 
-    cues: Cues
+    cues: ViewCues
     outputs: Array
 
     @classmethod

@@ -1,0 +1,1 @@
+"""What every layer above shares: the feature image, the problem, boxes, filters and connected components."""

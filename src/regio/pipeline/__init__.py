@@ -1,0 +1,1 @@
+"""One call: its arguments are checked, its automatic settings resolved, and its job run."""
