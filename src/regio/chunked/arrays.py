@@ -101,13 +101,13 @@ class OnDisk:
 
     @cached_property
     def _array(self) -> Any:
-        # Masks are empty in many blocks. Floats never are, and are slow to compare.
-        config: Any = {"write_empty_chunks": self.dtype.kind == "f"}
-        return zarr.open_array(_MappedStore(self.path), mode="r+", zarr_format=3).with_config(config)
+        array = zarr.open_array(_MappedStore(self.path), mode="r+", zarr_format=3)
+        return array.with_config({"write_empty_chunks": True})  # `write` finds them out sooner
 
     def __call__(self, box: Box) -> Array:
         return self._array[(..., *box)]
 
     def write(self, box: Box, values: Array) -> None:
-        """Save one block."""
-        self._array[(..., *box)] = values
+        """Save one block. One that holds only zeros needs no file."""
+        if values[..., -1, :].any() or values.any():
+            self._array[(..., *box)] = values

@@ -15,14 +15,18 @@ import dask.array as da
 import numpy as np
 
 from ..compute import (
+    LANES,
     blockwise,
     by_boxes,
-    host_kernel,
+    kernel,
+    lane,
     on_demand,
     over_blocks,
     part_of,
     readable,
     stored,
+    team,
+    teams,
     value_range,
 )
 from ..compute.blocks import active_blocks, padded, sizes
@@ -35,7 +39,14 @@ from ..models.base import FixedCost, LocalEstimator, compete
 from ..models.gaussian import LocalGaussian
 from ..models.grids import Grid, Subvolume
 from ..models.moments import compared_in_cells
-from ..search.loop import Alternation, DataTerm, begin_alternation, complete_cost, free_at_the_roi, threshold
+from ..search.loop import (
+    HALF,
+    Alternation,
+    DataTerm,
+    begin_alternation,
+    complete_cost,
+    free_at_the_roi,
+)
 from ..solvers import Outcome, Resumable, Solver
 from ..solvers.convex import tile_for
 from .arrays import OnDisk, block_shape, blocks_of
@@ -137,9 +148,8 @@ class _InBlocks:
 
     def compete(self, labels: Array, current: Array) -> DataTerm:
         current, is_current = readable(current), labels is current
-        return DataTerm.of(
-            readable(compete(current if is_current else labels, self.estimator, self.encoded)), current
-        )
+        field = readable(compete(current if is_current else labels, self.estimator, self.encoded))
+        return DataTerm.of(field, current, self.terms[0])
 
     def solve(self, data_term: DataTerm, weight: float) -> tuple[Outcome, Array, Array, Array]:
         work, solver, terms, earlier = active_blocks(), self.solver, self.terms, self.state
@@ -174,17 +184,21 @@ class _InBlocks:
                 np.multiply(earlier[1](outer), earlier[2], out=state.dual)
                 state.resume()
             energy, settled = state.solve(cost, weight)
-            membership = np.ascontiguousarray(state.membership[inner])
-            counts = threshold(membership, np.ascontiguousarray(labels[inner]))[1]
-            levels.write(box, _in_levels(membership, _LEVEL, np.uint8))
+            level = _in_levels(np.ascontiguousarray(state.membership)[None], inner, _LEVEL, np.uint8)[0]
+            levels.write(box, level)
+            usable = None if valid is None else valid[inner]
+            after = _labels(level, usable)
+            counts = after != labels[inner], after > 0, after >= 0
             if isinstance(state, Resumable):
-                duals.write(box, _in_levels(state.dual[(..., *inner)], unit, np.int8))
-                return np.array([state.energy_in(inner), not settled, *counts])
-            return np.array([energy * membership.size / cost.size, not settled, *counts])
+                duals.write(box, _in_levels(state.dual, inner, unit, np.int8))
+            energy = (
+                state.energy_in(inner) if isinstance(state, Resumable) else energy * level.size / cost.size
+            )
+            return np.array([energy, not settled, *map(np.count_nonzero, counts)])
 
         energy, unsettled, *counts = work.run(solve_block, shape, sum, [levels, duals])
         self.state, level = (levels, duals, unit), work.reading(levels)
-        labels = blockwise(lambda part, valid: FeatureImage(part, valid).labels(part > 127), level, terms[0])
+        labels = blockwise(_labels, level, terms[0])
         return (
             Outcome(float(energy), not unsettled),
             blockwise(lambda part: part * _LEVEL, level),
@@ -193,20 +207,24 @@ class _InBlocks:
         )
 
 
-@host_kernel
-def _round(out: Array, values: Array, factor: float) -> None:
-    for z in range(out.shape[0]):
-        for y in range(out.shape[1]):
-            target, source = out[z, y], values[z, y]
-            for x in range(len(target)):
-                target[x] = np.int32(np.ceil(source[x] * factor - np.float32(0.5)))
+def _labels(level: Array, valid: Array | None) -> Array:
+    return FeatureImage(level, valid).labels(level > 127)
 
 
-def _in_levels(values: Array, unit: np.float32, dtype: Any) -> Array:
-    """Round to whole units. A half is rounded down, as a membership of a half is background."""
-    out = np.empty(values.shape, dtype)
-    for index in np.ndindex(values.shape[:-3]):
-        _round(out[index], values[index], np.float32(1 / float(unit)))
+@kernel
+def _round(first: int, last: int, out: Array, values: Array, start: Array, factor: float) -> None:
+    for row in range(first + team(), last, teams()):
+        z, y, x0 = row // out.shape[1], row % out.shape[1], start[2]
+        from_z, from_y = start[0] + z, start[1] + y
+        for x in range(lane(), out.shape[2], LANES):
+            out[z, y, x] = np.int32(np.ceil(values[from_z, from_y, np.uint64(x0 + x)] * factor - HALF))
+
+
+def _in_levels(fields: Array, box: Box, unit: np.float32, dtype: Any) -> Array:
+    """Return a box of (n, Z, Y, X) fields in whole units. A half is rounded down: so much is background."""
+    out, start = np.empty((len(fields), *sizes(box)), dtype), np.array([s.start for s in box])
+    for target, values in zip(out, fields, strict=True):
+        _round(math.prod(target.shape[:2]), target, values, start, np.float32(1 / float(unit)))
     return out
 
 

@@ -47,19 +47,21 @@ class DataTerm:
         moments: (count, sum, sum of squares) x (object, background).
         labels: The regions.
         field: r itself, until the solver takes it.
+        valid: Where it counts; None for everywhere.
     """
 
     moments: Array
     labels: Array
     field: Array
+    valid: Array | None = None
 
     @classmethod
-    def of(cls, field: Array, labels: Array) -> DataTerm:
+    def of(cls, field: Array, labels: Array, valid: Array | None) -> DataTerm:
         """Return the statistics of r over the regions of a label map."""
         moments = over_blocks(
             lambda _, r, part: region_moments(r[None], part)[..., 0], field, labels, combine=sum
         )
-        return cls(moments, labels, field)
+        return cls(moments, labels, field, valid)
 
     @property
     def thickness(self) -> float:
@@ -208,7 +210,7 @@ class _InMemory:
 
     def compete(self, labels: Array, current: Array) -> DataTerm:
         self.estimator.cost(self.encoded, labels, self.estimator.totals(self.encoded, labels), self.cost)
-        return DataTerm.of(self.cost, current)
+        return DataTerm.of(self.cost, current, self.encoded.valid)
 
     def solve(self, data_term: DataTerm, weight: float) -> tuple[Outcome, Array, Array, Array]:
         complete_cost(self.cost, data_term.scale, self.problem)

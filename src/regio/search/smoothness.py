@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..compute import blockwise
 from ..core.feature_image import FeatureImage, as_channel
 from ..core.sampling import second_differences
 from .loop import DataTerm
@@ -33,8 +32,9 @@ def balanced(data_term: DataTerm, fine: bool = False) -> float:
 
 def _noise(data_term: DataTerm, fine: bool) -> float:
     """Return the noise in r. Under a local model r also drifts, far from the boundary, which is no noise."""
-    with_valid = as_channel(data_term.field), blockwise(lambda labels: labels >= 0, data_term.labels)
-    local = second_differences(FeatureImage(*with_valid), 3_000).astype(np.float64)
+    local = second_differences(FeatureImage(as_channel(data_term.field), data_term.valid), 3_000).astype(
+        np.float64
+    )
     noise = min(data_term.noise, 2 * math.sqrt(np.mean(local**2)))
     return min(max(float(np.median(local)) / 0.6745, noise / 2), noise) if fine else noise
 

@@ -117,21 +117,22 @@ class _Scale(NamedTuple):
     def of(cls, values: Array, sample: Array, valid: Array | None, robust: bool) -> _Scale:
         sample = np.sort(sample)
         low, high = float(sample[int(_TAIL * len(sample))]), float(sample[-1 - int(_TAIL * len(sample))])
-        least, most = value_range(values, valid) if robust or low == high else (low, high)
-        low, high = (least, most) if low == high else (low, high)
+        low, high = value_range(values, valid) if low == high else (low, high)
         scale = cls(low / 2 + high / 2, high - low)
-        if max(scale.centre - least, most - scale.centre) <= _FAR * scale.span:
+        # The range of all voxels is quicker to find than that of the valid ones, and usually settles it.
+        ranges = (value_range(values, usable) for usable in ([None] if valid is None else [None, valid]))
+        if not robust or any(
+            np.abs(np.subtract(ends, scale.centre)).max() <= _FAR * scale.span for ends in ranges
+        ):
             return scale
         # Rare values count if they fill two voxels along every axis, as a small object does.
-        ranges = over_blocks(
+        solid = over_blocks(
             lambda _, *block: _solid_range(_scaled([scale], *block)[0]),
             as_channel(values),
             valid,
             halo=(1, 1, 1),
         )
-        return scale._replace(
-            limits=(min(-_FAR, *(r[0] for r in ranges)), max(_FAR, *(r[1] for r in ranges)))
-        )
+        return scale._replace(limits=(min(-_FAR, *(r[0] for r in solid)), max(_FAR, *(r[1] for r in solid))))
 
     @property
     def shrink(self) -> float:
