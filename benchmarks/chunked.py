@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +18,7 @@ import numpy as np
 import regio
 from benchmarks.measuring import size, table
 from regio import Gaussian
+from regio.chunked.arrays import blocks_of
 from regio.chunked.workspace import Workspace
 
 LIMITED = {"small": ((400, 512, 512), "1GB"), "large": ((1024, 1024, 1024), "2GB")}
@@ -55,7 +57,7 @@ def dice(a, b):
 def limited(section, folder):
     """Run the command under a limit, in a process of its own."""
     shape, limit = LIMITED[section]
-    row = table(f"The command on {size(shape)}", "Limit", "Peak, GB", "Rounds", "s", "ns a voxel", "Dice")
+    row = table(f"The command on {size(shape)}", "Limit", "Peak, GB", "Iterations", "s", "ns a voxel", "Dice")
     source, mask, report = (folder / f"{section}{ending}" for ending in (".zarr", "_mask.zarr", ".json"))
     scan(shape, shading=80).to_zarr(source)
     arguments = ["segment", source, "-o", mask, "--report", report, "--max-memory", limit]
@@ -63,8 +65,8 @@ def limited(section, folder):
     run = subprocess.run([sys.executable, "-c", _COMMAND, *arguments], stdout=subprocess.PIPE, check=True)
     seconds, peak = time.perf_counter() - start, int(run.stdout.split()[-1])
     score = dice(regio.read(mask, lazy=True).array > 0, truth(shape))
-    rounds = json.loads(report.read_text())["num_iter"]
-    row(limit, f"{peak / 1e9:.2f}", rounds, f"{seconds:.0f}", per_voxel(seconds, shape), f"{score:.4f}")
+    iterations = json.loads(report.read_text())["num_iter"]
+    row(limit, f"{peak / 1e9:.2f}", iterations, f"{seconds:.0f}", per_voxel(seconds, shape), f"{score:.4f}")
 
 
 def per_voxel(seconds, shape):
@@ -72,7 +74,7 @@ def per_voxel(seconds, shape):
 
 
 def clocked(image, **arguments):
-    """Return a mask in memory, its rounds and its time."""
+    """Return a mask in memory, its iterations and its time."""
     start = time.perf_counter()
     result = regio.segment(image, **arguments)
     return np.asarray(result.mask), result.num_iter, time.perf_counter() - start
@@ -80,44 +82,61 @@ def clocked(image, **arguments):
 
 def beside_memory():
     """Time the same call on a NumPy and on a Dask array."""
-    columns = ("Volume", "Model", "In memory, ns a voxel", "In blocks", "Ratio", "Rounds", "Dice between")
+    columns = ("Volume", "Model", "In memory, ns a voxel", "In blocks", "Ratio", "Iterations", "Dice between")
     row = table("In blocks beside in memory, under 2 GB more than the arrays", *columns)
     for name, model in MODELS.items():
         for index, shape in enumerate([(64, 256, 256), *TIMED[: 2 if name == "adaptive" else None]]):
             image = scan(shape, shading=0 if name == "global" else 80).compute()
-            whole, rounds, in_memory = clocked(image, model=model)
+            whole, iterations, in_memory = clocked(image, model=model)
             with dask.config.set({"regio.max-memory": 2 * 10**9 + 3 * image.size}):
-                blocks, block_rounds, in_blocks = clocked(da.from_array(image, 128, name=False), model=model)
+                blocks, block_iterations, in_blocks = clocked(
+                    da.from_array(image, 128, name=False), model=model
+                )
             if index:  # the first only compiles
                 times = (
                     per_voxel(in_memory, shape),
                     per_voxel(in_blocks, shape),
                     f"{in_blocks / in_memory:.2f}",
                 )
-                row(size(shape), name, *times, f"{rounds}, {block_rounds}", f"{dice(whole, blocks):.5f}")
+                row(
+                    size(shape),
+                    name,
+                    *times,
+                    f"{iterations}, {block_iterations}",
+                    f"{dice(whole, blocks):.5f}",
+                )
 
 
 def per_block(folder, shape=TIMED[1], cores=256):
     """Time the passes of one thread, and scale them to 10^12 voxels."""
-    columns = ("Model", "Block, voxels", "Once, s a block", "Each round, s a block", "Rounds", "Passes")
+    columns = (
+        "Model",
+        "Block, voxels",
+        "Once, s a block",
+        "Each iteration, s a block",
+        "Iterations",
+        "Passes",
+    )
     row = table("One thread", *columns, "Estimate for 10^12 voxels, core-hours", f"On {cores} cores, minutes")
     for name, model in MODELS.items():
         scan(shape, shading=0 if name == "global" else 80).to_zarr(source := folder / f"{name}.zarr")
         clocked(scan((64, 256, 256)), model=model)
-        once, each, rounds, blocks, passes = pass_times(regio.read(source, lazy=True), model, folder)
-        hours = (once + rounds * each) / math.prod(shape) * 1e12 / 3600
+        once, each, iterations, blocks, passes = pass_times(regio.read(source, lazy=True), model, folder)
+        hours = (once + iterations * each) / math.prod(shape) * 1e12 / 3600
         costs = (f"{math.prod(shape) // blocks:,}", f"{once / blocks:.2f}", f"{each / blocks:.2f}")
-        row(name, *costs, rounds, passes, f"{hours:,.0f}", f"{60 * hours / cores:,.0f}")
+        row(name, *costs, iterations, passes, f"{hours:,.0f}", f"{60 * hours / cores:,.0f}")
 
 
 def pass_times(image, model, folder):
-    """Return the seconds outside the loop and in a round, and the counts of rounds, blocks and passes."""
+    """Return the seconds outside the loop and in an iteration, and how many iterations, blocks and passes."""
     passes, run = [], Workspace.run
 
-    def clocked_run(work, task, tiling, gather):
+    def clocked_run(work, task, shape, combine, outputs=(), source=None):
         start = time.perf_counter()
-        answer = run(work, task, tiling, gather)
-        passes.append((task, math.prod(tiling.counts), time.perf_counter() - start))
+        answer = run(work, task, shape, combine, outputs, source)
+        blocks = len(list(blocks_of(shape, outputs[0].block))) if outputs else 0
+        callers = {frame.name for frame in traceback.extract_stack()}
+        passes.append((task, blocks, time.perf_counter() - start, "alternate" in callers))
         return answer
 
     settings = {"regio.block-voxels": 2**23, "num_workers": 1}
@@ -125,8 +144,8 @@ def pass_times(image, model, folder):
         start = time.perf_counter()
         regio.write(folder / "mask.zarr", regio.segment(image, model=model, workers=1))
         in_all = time.perf_counter() - start
-    in_loop = sum(seconds for task, _, seconds in passes if task.__module__ == "regio.chunked.turns")
-    solves = [blocks for task, blocks, _ in passes if task.__name__ == "solve_block"]
+    in_loop = sum(seconds for _, _, seconds, is_in_loop in passes if is_in_loop)
+    solves = [blocks for task, blocks, _, _ in passes if task.__name__ == "solve_block"]
     return in_all - in_loop, in_loop / len(solves), len(solves), solves[-1], len(passes)
 
 

@@ -66,11 +66,16 @@ def brox_cremers_errors(image, u, sigma):
         yield weight, (image - mean) ** 2 / (2 * variance) + np.log(variance) / 2
 
 
-def polynomial_at(image, weight, point, sigma, order):
-    """The weighted least-squares estimate at one voxel (Yang eq. 3), and the norm of its kernel."""
-    offsets = (np.indices(image.shape).reshape(image.ndim, -1).T - point) / sigma
+def polynomial_at(image, weight, point, sigma, order, reach):
+    """The weighted least-squares fit about one voxel (Yang eq. 3), in a window that ends at `reach`.
+
+    Returns its value, the norm of its kernel, and the first entry of the inverse normal matrix.
+    """
+    steps = np.indices(image.shape).reshape(image.ndim, -1).T - point
+    offsets, weight = steps / sigma, weight.ravel() * (abs(steps) <= reach).all(axis=1)
     powers = [p for p in itertools.product(range(order + 1), repeat=image.ndim) if sum(p) <= order]
     design = np.stack([np.prod(offsets**p, axis=1) for p in powers], axis=1)
-    weighted = design.T * (weight.ravel() * np.exp(-0.5 * (offsets**2).sum(axis=1)))
-    kernel = np.linalg.solve(weighted @ design, weighted)[0]
-    return kernel @ image.ravel(), np.linalg.norm(kernel)
+    weighted = design.T * (weight * np.exp(-0.5 * (offsets**2).sum(axis=1)))
+    inverse = np.linalg.inv(weighted @ design)
+    kernel = inverse[0] @ weighted
+    return kernel @ image.ravel(), np.linalg.norm(kernel), inverse[0, 0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -74,16 +74,16 @@ def segment(
         features: ``"raw"``, ``"standardised"``, ``"lab"``, ``"lab+texture"``, or a `regio.terms.Features`.
         search: Where the loop starts and on which grids it runs, as `Result.settings` records it.
         intensity_range: The lowest and highest value that the object may have, on a grey image.
-        connected: Keep only the parts that touch the object seeds, or else `init`. Auto does so when
+        connected: Keep only the components that touch the object seeds, or else `init`. Auto does so when
             seeds are the only prompt. With False, seeds ask for all that is like what they lie on.
         fill_holes: Fill the background that the object encloses. Off by default.
-        min_size: Drop parts of fewer voxels. Off by default.
+        min_size: Drop components of fewer voxels. Off by default.
         spacing: The voxel's size along each spatial axis. Only the ratios affect the mask.
         channel_axis: An axis, or None for grey. Auto takes a uint8 array that ends in 3 or 4 for colour.
         device: ``"cpu"`` or ``"cuda"``. Auto is where the array lives.
         workers: CPU threads; by default, all that the process may use. The mask does not depend on it.
         max_num_iter: The most model updates; 100 by default.
-        tol: Stop when no more than this share of the voxels changes side; 1e-4 by default.
+        tol: Stop when no more than this share of the voxels changes region; 1e-4 by default.
         callback: Called with each `Step`.
 
     Raises:
@@ -216,14 +216,17 @@ def _started(
 
         blocks = workspace_for(checked, settings, arrays, previous, device, workers)
         jobs = [ChunkedSegmentJob.of, ChunkedPartitionJob.of]
-    run, xp = partial(_guarded, workers, blocks), _namespace_for(checked.array, device)
-    job = run(jobs[kind is PartitionSettings], checked, settings, arrays, previous, xp, *more)
-    return _watched(job.steps(), run, callback)
+    begin, xp = jobs[kind is PartitionSettings], _namespace_for(checked.array, device)
+    job = _guarded(workers, blocks, begin, checked, settings, arrays, previous, xp, *more)
+    return _watched(job.steps(), workers, blocks, callback)
 
 
-def _watched(steps: Iterator[Step], run: Callable[..., Any], callback: Any) -> Iterator[Step]:
-    while step := run(next, steps, None):
-        step = replace(step, _build=partial(run, step.result))
+def _watched(steps: Iterator[Step], workers: int | None, blocks: Any, callback: Any) -> Iterator[Step]:
+    def result_of(step: Step) -> Any:
+        return _guarded(workers, blocks if step.stop_reason else blocks and blocks.aside(), step.result)
+
+    while step := _guarded(workers, blocks, next, steps, None):
+        step = replace(step, _build=cache(partial(result_of, step)))
         if step.stop_reason:
             step.result()
         if callback is not None:

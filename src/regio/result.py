@@ -15,9 +15,9 @@ class StopReason(StrEnum):
     """Why the loop ended."""
 
     CONVERGED = "converged"
-    """No more than `tol` of the voxels changed side."""
+    """No more than `tol` of the voxels changed region."""
     STALLED = "stalled"
-    """A few voxels, under ten times `tol`, kept swapping sides. The mask is as good as it will get."""
+    """A few voxels, under ten times `tol`, kept swapping region. The mask is as good as it will get."""
     MAX_NUM_ITER = "max_num_iter"
     """The cap on model updates was reached first."""
     ONE_REGION = "one_region"
@@ -124,7 +124,7 @@ class Step:
     Attributes:
         num_iter: Its number, from 1.
         progress: An estimate of the share of the work that is done, which never falls.
-        changed: The share of voxels that changed side.
+        changed: The share of voxels that changed region.
         energy: As in `Result`; NaN for a partition.
         stop_reason: None, until the last step.
     """

@@ -1,5 +1,6 @@
 """A checkpoint resumes the same call, and serves no other."""
 
+import gc
 import subprocess
 import sys
 
@@ -85,3 +86,13 @@ def test_another_process_finds_the_same_work(tmp_path):
     for _ in range(2):
         subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("kept/work-*"))) == 1
+
+
+def test_a_look_at_the_steps_does_not_mislead_a_rerun(lazy):
+    seen = []
+    first = segment(lazy(IMAGE, 200), min_size=9, tol=0, callback=lambda step: seen.append(step.mask))
+    assert len(seen) > 1
+    expected = first.mask.compute()
+    del first, seen[:]
+    gc.collect()
+    np.testing.assert_array_equal(segment(lazy(IMAGE, 200), min_size=9, tol=0).mask, expected)

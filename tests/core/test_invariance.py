@@ -17,6 +17,7 @@ from synthetic import dice, noisy, shaded
 
 import regio
 from regio import Gaussian, Parzen
+from regio.solvers import PrimalDual
 
 quick = settings(derandomize=True, deadline=None, max_examples=12, database=None)
 MODELS = st.sampled_from(["auto", Gaussian(), Gaussian(12), Parzen(), Gaussian("adaptive")])
@@ -49,12 +50,17 @@ def test_intensity_units(image, model, gain, offset):
 
 @quick
 @given(pictures(), MODELS)
-def test_inversion_and_transposition(image, model):
-    if model in (Gaussian(), Parzen()):  # cutting a ramp in two, they could cut it anywhere
-        image = image - np.median(image[:3], axis=tuple(range(image.ndim - 1)))
-    plain = mask(image, model=model)
-    assert dice(mask(255 - image, model=model), plain) >= 0.995
-    assert dice(mask(image.T, model=model).T, plain) >= 0.995
+def test_inversion(image, model):
+    assert dice(mask(255 - image, model=model), mask(image, model=model)) >= 0.995
+
+
+@quick
+@given(pictures(), MODELS)
+def test_transposition(image, model):
+    # The solver's tiles are not symmetric, so a boundary that little holds, as on a ramp, is the same
+    # only as far as the loop has converged.
+    tight = {} if model == "auto" else {"solver": PrimalDual(gap=1e-4, max_steps=2000), "tol": 0}
+    assert dice(mask(image.T, model=model, **tight).T, mask(image, model=model, **tight)) >= 0.995
 
 
 @quick

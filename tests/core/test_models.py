@@ -7,7 +7,7 @@ from synthetic import ball, noisy, shaded
 import regio
 from regio import Adaptive, Gaussian, Parzen
 from regio.compute import to_host
-from regio.models import grids
+from regio.models import grids, lpa
 from regio.models.lpa import fit_polynomial, intersect, window_moments
 from regio.models.moments import cell_moments
 from regio.pipeline.diagnostics import labelled_features
@@ -133,27 +133,41 @@ def test_the_exact_gradient_matches_finite_differences():
     assert error(exact, expected) < 0.01 < 0.1 < error(usual, expected)
 
 
-@pytest.mark.parametrize("order", [0, 1, 2])
-@pytest.mark.parametrize(("shape", "sigma"), [((30, 34), 3.0), ((14, 16, 15), 2.5)])
-def test_lpa_is_least_squares_at_each_voxel(order, shape, sigma):
-    image, truth = shaded(shape, 0.1)
-    _, features, labels = labelled_features(image, truth)
+def polynomials(image, mask, sigma, order):
+    """Return a grid of single voxels, and there each region's estimate and support."""
+    _, features, labels = labelled_features(image, mask)
     grid = grids.Grid.of(features, sigma, cells_per_sigma=4)
     sums = cell_moments(features.values, labels, grid.cell, grid.whole)
-    counts, totals = (
-        window_moments(a, grid, grid.whole, grid.whole, d)
-        for a, d in ((sums[0], 2 * order), (sums[1:2], order))
-    )
-    fit = fit_polynomial(counts, totals, order)
-    mean, support = (
-        fit.mean.reshape(2, *shape) * features.units[0] + features.zeros[0],
-        fit.support.reshape(2, *shape),
-    )
+    counts = window_moments(sums[0], grid, grid.whole, grid.whole, 2 * order)
+    fit = fit_polynomial(counts, window_moments(sums[1:2], grid, grid.whole, grid.whole, order), order)
+    mean = fit.mean.reshape(2, *image.shape) * features.units[0] + features.zeros[0]
+    return grid, mean, fit.support.reshape(2, *image.shape)
+
+
+@pytest.mark.parametrize("order", [0, 1, 2])
+@pytest.mark.parametrize(("shape", "sigma"), [((30, 34), 3.0), ((14, 16, 15), 2.5)])
+def test_lpa_is_least_squares_at_each_voxel(monkeypatch, order, shape, sigma):
+    image, truth = shaded(shape, 0.1)
+    regularised = polynomials(image, truth, sigma, order)[1]
+    monkeypatch.setattr(lpa, "_RIDGE", np.float32(0))  # the oracle has none
+    grid, mean, support = polynomials(image, truth, sigma, order)
     for point in np.random.default_rng(0).integers(0, shape, (40, len(shape))):
-        at = (int(not truth[tuple(point)]), *point)
-        expected, norm = oracles.polynomial_at(image, truth == truth[tuple(point)], point, sigma, order)
-        assert mean[at] == pytest.approx(expected, abs=0.02)
-        assert np.sqrt(grid.peakedness / support[at]) == pytest.approx(norm, rel=0.2 if order == 0 else 0.45)
+        at, own = (int(not truth[tuple(point)]), *point), truth == truth[tuple(point)]
+        expected, _, inverse = oracles.polynomial_at(image, own, point, sigma, order, grid.reach[-1])
+        assert mean[at] == pytest.approx(expected, abs=1e-4)
+        assert regularised[at] == pytest.approx(expected, abs=0.02)
+        assert support[at] == pytest.approx(1 / inverse, rel=1e-3)
+
+
+@pytest.mark.parametrize(("order", "within", "beside"), [(0, 1, 0.98), (1, 1, 0.90), (2, 0.89, 0.84)])
+def test_the_deviation_that_ici_assumes_is_a_known_share_of_the_true_one(order, within, beside):
+    # ICI takes peakedness / support for the squared norm of the kernel. See `lpa.Fit`.
+    mask = np.broadcast_to(np.arange(70) < 40, (41, 70))
+    image = np.random.default_rng(0).normal(size=mask.shape)
+    grid, _, support = polynomials(image, mask, 3.0, order)
+    for point, share in (((20, 20), within), ((20, 39), beside)):
+        norm = oracles.polynomial_at(image, mask, point, 3.0, order, grid.reach[-1])[1]
+        assert np.sqrt(grid.peakedness / support[(0, *point)]) / norm == pytest.approx(share, abs=0.01)
 
 
 def test_ici_keeps_the_last_scale_that_meets_all_before_it():

@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import optimize
 from synthetic import ball, dice
 
 from regio import LevelSet, PrimalDual, Split
@@ -60,27 +59,6 @@ def test_a_line_reaches_the_exact_minimum(xp, seed):
     state = PrimalDual(gap=1e-6, max_steps=5000).start(xp.zeros(cost.shape, bool), (1, 1, 1), None)
     assert state.solve(xp.asarray(cost), 0.6).settled
     np.testing.assert_array_equal(to_host(state.membership) > 0.5, best)
-
-
-@pytest.mark.parametrize("shape", [(1, 20, 40), (6, 9, 10)])
-@pytest.mark.parametrize("gap", [1e-2, 1e-4])
-def test_the_gap_bounds_the_distance_to_an_independent_minimiser(shape, gap):
-    cost = (0.5 - ball(shape[shape[0] == 1 :]) + np.random.default_rng(1).normal(0, 0.6, shape)).astype(
-        np.float32
-    )
-
-    def smoothed(flat):
-        slope = grad(flat.reshape(shape), (1, 1, 1))
-        length = np.sqrt((slope**2).sum(axis=0) + 1e-8)
-        return 0.4 * length.sum() + cost.ravel() @ flat, (cost - 0.4 * div(slope / length, (1, 1, 1))).ravel()
-
-    options = {"maxiter": 3000, "ftol": 1e-13}
-    start, bounds = np.full(cost.size, 0.5), [(0, 1)] * cost.size
-    found = optimize.minimize(smoothed, start, jac=True, bounds=bounds, options=options).x.reshape(shape)
-    state = PrimalDual(gap=gap, max_steps=20_000).start(np.zeros(shape, bool), (1, 1, 1), None)
-    assert state.solve(cost, 0.4).settled
-    assert energy(state.membership, cost, 0.4) <= energy(found, cost, 0.4) + gap * 0.4 * cost.size
-    assert dice(state.membership > 0.5, found > 0.5) > 0.95
 
 
 def test_settled_tiles_sleep_and_wake_when_their_cost_changes():

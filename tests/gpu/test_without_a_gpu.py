@@ -36,7 +36,8 @@ CASES = {
     ),
     "exact-gradient": (FLAT, {"model": Gaussian(12, 0, "separate", exact_gradient=True), "solver": "split"}),
     "adaptive": (VOLUME, {"model": Gaussian(Adaptive(order=2)), "prior": np.zeros(VOLUME.shape)}),
-    "parzen": (PHOTO, {"model": Parzen(loss="l2"), "init": ball((160, 180), 0.4, 0.2)}),
+    # Its histograms come to the host at each iteration, and are up to 2 x 2^17 numbers whatever the image.
+    "parzen": (coloured((520, 530))[0], {"model": Parzen(loss="l2"), "init": ball((520, 530), 0.4, 0.2)}),
     "local-parzen": (VOLUME, {"model": Parzen(8), "intensity_range": (-1, None)}),
     "adaptive-parzen": (PHOTO, {"model": Parzen("adaptive")}),
 }
@@ -69,9 +70,7 @@ def test_device_arrays_give_the_cpus_mask_and_stay_on_the_device(cupy, case):
     for step in steps:  # noqa: B007
         pass
     assert isinstance(step.mask, cupy.ndarray) and isinstance(step.result().labels, cupy.ndarray)
-    assert (
-        max(imitation.downloads, default=0) < step.mask.size or case == "parzen"
-    )  # whose histogram is as large
+    assert max(imitation.downloads, default=0) < step.mask.size
     assert dice(step.mask.get(), regio.segment(image, tol=0, max_num_iter=4, **arguments).mask) >= 0.999
 
 

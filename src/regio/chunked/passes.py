@@ -36,8 +36,8 @@ from ..core.problem import Problem
 from ..image import Array, Box
 from ..models import Estimator
 from ..models.base import FixedCost, LocalEstimator, compete
-from ..models.gaussian import LocalGaussian
 from ..models.grids import Grid, Subvolume
+from ..models.local_gaussian import LocalGaussian
 from ..models.moments import compared_in_cells
 from ..search.loop import (
     HALF,

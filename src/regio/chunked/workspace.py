@@ -49,6 +49,7 @@ class Workspace:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._num_paths = 0
+        self._parent: Workspace | None = None  # whose folder holds this one
         self._unused: list[Path] = []
 
     def open(self, call: Any) -> None:
@@ -73,6 +74,12 @@ class Workspace:
                 f"The workers cannot see the folder {str(self.folder)!r}. Put the output, or Dask's "
                 "`temporary-directory`, on a disk that all of them share."
             )
+
+    def aside(self) -> Workspace:
+        """Return a workspace for what a rerun may not ask for, and which must not count among its steps."""
+        other = Workspace(self.budget)
+        other.folder, other._parent = Path(tempfile.mkdtemp(prefix="aside-", dir=self.folder)), self
+        return other
 
     def _new_path(self) -> Path:
         self._num_paths += 1

@@ -106,7 +106,7 @@ def _client(address: str) -> Any:
 
 
 class LazyProducts(Products):
-    """A result in Dask arrays. Its parts are numbered only if they are to be written, and never measured."""
+    """A result in Dask arrays. Its components are numbered only to be written, and never measured."""
 
     @cached_property
     def labels(self) -> Array:

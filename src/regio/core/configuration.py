@@ -90,7 +90,7 @@ def validated(name: str, value: Any, kind: Any) -> Any:
     for option in options:
         if not _is_configuration(option):
             try:
-                return msgspec.convert(plain, option)
+                return msgspec.convert(plain, option, strict=option is not bool)
             except msgspec.ValidationError:
                 continue
         if isinstance(plain, option):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -243,3 +244,12 @@ def neighbours_along(array: Array, axis: int) -> tuple[Array, Array]:
     """Return views of each voxel and the next along one of the last three axes."""
     rest = (slice(None),) * (2 - axis)
     return array[(..., slice(-1), *rest)], array[(..., slice(1, None), *rest)]
+
+
+def sharpened(features: FeatureImage, amount: float) -> FeatureImage:
+    """Return features plus so much of the difference between two small Gaussian blurs."""
+    if not amount:
+        return features
+    smooth = blurred(features.values, features, 1.1)
+    detail = (smooth - blurred(smooth, features, 1.7)) * np.float32(amount)
+    return replace(features, values=detail + features.values)

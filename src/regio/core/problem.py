@@ -34,7 +34,7 @@ class Problem:
         box: The box, on this grid.
         previous: The result that `init` came from.
         image: The image's own values, where `features` are features of the whole problem.
-        memo: What has been worked out from all this.
+        memo: A cache of what automatic choices and searches both compute from the problem.
     """
 
     features: FeatureImage
@@ -60,7 +60,7 @@ class Problem:
 
     @cached_property
     def pins(self) -> Array | None:
-        """uint8: OBJECT or BACKGROUND where a voxel's side is settled, else 0; None if none is."""
+        """The hard constraints: OBJECT or BACKGROUND where a voxel is fixed, else 0. None if none is."""
         if self.allowed is None:
             return self.seeds
         xp = namespace(self.allowed)

@@ -282,7 +282,7 @@ def _competitions(
     """Return Parzen competitions, global (Mory eq. 11) and local (eq. 19), from -1 to 1 for the object.
 
     They are of the prompts' own voxels; of the belief, as a cell's mean, as its vote, locally, and twice
-    with texture; and of a correcting stroke against the side that it lies on now.
+    with texture; and of a correcting stroke against the region that it lies on now.
     """
     valid, pins, ignored = preview.valid, preview.pins, np.float32(IGNORED)
     prompted = np.where(
@@ -318,5 +318,5 @@ def _competitions(
         return [*found, np.zeros_like(coarse)]
     adds = preview.scene.stroke.labels[0] == OBJECT
     rival = (coarse >= 0) & ((coarse < 0.5) == adds)
-    side = np.where(stroke, np.float32(adds), np.where(rival, np.float32(not adds), ignored))
-    return [*found, limited(plain.overall(cells, side))]
+    labels = np.where(stroke, np.float32(adds), np.where(rival, np.float32(not adds), ignored))
+    return [*found, limited(plain.overall(cells, labels))]

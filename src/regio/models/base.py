@@ -47,7 +47,7 @@ class Estimator(ABC):
     is_additive: ClassVar[bool] = True
 
     def encode(self, features: FeatureImage) -> FeatureImage:
-        """Return the samples in the form that the other methods take."""
+        """Return the features in the form that the other methods take."""
         return features
 
     @abstractmethod
@@ -70,11 +70,11 @@ class LocalEstimator(Estimator):
     def cell_sums(
         self, features: FeatureImage, labels: Array, grid: Grid, box: Box, origin: tuple[int, ...] = (0, 0, 0)
     ) -> Array:
-        """Return what samples that begin at the voxel `origin` add to a box of cells: (..., Z, Y, X)."""
+        """Return what features that begin at the voxel `origin` add to a box of cells: (..., Z, Y, X)."""
 
     @abstractmethod
     def cost_in(self, part: Subvolume, features: FeatureImage, totals: Array, out: Array) -> None:
-        """Write the competition for samples that fill a part of the image."""
+        """Write the competition for features that fill a part of the image."""
 
     def cost(self, features: FeatureImage, labels: Array, totals: Array, out: Array) -> None:
         self.cost_in(self.whole(features, labels), features, totals, out)

@@ -117,7 +117,7 @@ def _taps(sigma: float, reach: int, cells: int, power: int) -> Array:
 
 
 class Subvolume(NamedTuple):
-    """Where the samples at hand lie in an image, and what a local model needs of the rest.
+    """Where the features at hand lie in an image, and what a local model needs of the rest.
 
     Attributes:
         voxels: The box that they fill.

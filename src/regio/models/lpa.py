@@ -25,7 +25,9 @@ class Fit(NamedTuple):
     Attributes:
         count: The window's sum over the region, (2, Z, Y, X).
         support: The count that would give a plain mean the same certainty as `mean` has. It is
-            smaller where the polynomial has to reach out of the region.
+            smaller where the polynomial has to reach out of the region. ICI takes the window's
+            peakedness over this for the variance of `mean`. That is exact within a region for orders 0 and
+            1. For order 2, or at a straight boundary, the deviation comes out up to 16% too small.
         mean: The polynomial at the cell (Yang eq. 3), (C, 2, Z, Y, X).
         explained: The weighted sum of the polynomial's squares, (C, 2, Z, Y, X).
     """

@@ -13,7 +13,7 @@ from ..core.feature_image import IGNORED, FeatureImage
 from ..errors import InputError
 from ..image import Array, Image
 from ..models import Adaptive, Gaussian, Model
-from ..models.gaussian import LocalGaussian
+from ..models.local_gaussian import LocalGaussian
 from ..result import Result
 from ..terms import Features, natural_features
 from .inputs import Layout, as_image, channels_first, checked_roi, valid_voxels

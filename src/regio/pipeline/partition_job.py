@@ -162,13 +162,16 @@ class PartitionJob(OnGrid):
                 outermost(seeds, self.features.spacing) if len({*seeds.labels}) == len(self.legend) else None
             )
         return _Found(
-            corrected_map(Problem(self.features), self.init, self.pins, outer, settings.features),
+            corrected_map(Problem(self._as_prompts_see_it()), self.init, self.pins, outer, settings.features),
             settings,
             outer,
         )
 
     def _features(self) -> FeatureImage:
         return self.settings.features.of(self.features)
+
+    def _as_prompts_see_it(self) -> FeatureImage:
+        return self._features() if self.settings.features.replace_image else self.features
 
     def _phases(self, settings: PartitionSettings) -> _Found:
         features, count = self._features(), len(self.legend)
@@ -181,8 +184,9 @@ class PartitionJob(OnGrid):
     def _painted(self, settings: PartitionSettings) -> _Found:
         assert self.pins is not None
         settings = settings.filled(smoothness=SMOOTHNESS, edges=EDGES)
-        scene = scene_of(Problem(self.features, self.pins), settings)
-        claims = Claims.of(Problem(self.features), scene, settings.edges)
+        image = self._as_prompts_see_it()
+        scene = scene_of(Problem(image, self.pins), settings)
+        claims = Claims.of(Problem(image), scene, settings.edges)
         part = claims.part(scene.seeds)
         near, pins = self.features[part], cut(self.pins, part)
         costs = claims.costs(part, scene.seeds, namespace(pins))

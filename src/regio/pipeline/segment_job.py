@@ -118,8 +118,7 @@ class SegmentJob(OnGrid):
         problem = replace(problem, features=placed(problem.features, image))
         settings.features.check(values, image.rgb)
         if settings.search == AUTO or settings.search.needs_features or not settings.features.is_plain:
-            # Prompts read the image's own values or colours, unless other features replace those.
-            own = problem.features if settings.features.is_plain or settings.features.is_lab else None
+            own = None if settings.features.replace_image else problem.features
             problem = replace(problem, features=settings.features.of(problem.features), image=own)
         return cls(image, crop, problem, settings, roi)
 
@@ -277,7 +276,7 @@ def _cleaned(mask: Array, problem: Problem, settings: Settings) -> Array:
             and problem.init is not None
             and problem.previous.settings["connected"]
         ):
-            anchors = anchors | problem.init  # those parts were anchored by earlier seeds
+            anchors = anchors | problem.init  # those components were anchored by earlier seeds
     if anchors is not None or settings.min_size:
         mask = kept_components(mask, anchors, seeded, settings.min_size)
     if settings.fill_holes:

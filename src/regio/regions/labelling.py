@@ -63,7 +63,7 @@ class Costs(NamedTuple):
 def label_map(
     costs: Costs, features: FeatureImage, smoothness: float, solver: PrimalDual, pins: Array | None = None
 ) -> Array:
-    """Return the uint8 label map of least Potts energy, which is 0 where the samples are not valid.
+    """Return the uint8 label map of least Potts energy, which is 0 where the features are not valid.
 
     Args:
         costs: The regions' costs.

@@ -43,7 +43,7 @@ class Search(Configuration, ABC):
 
     @abstractmethod
     def iterations(self, problem: Problem, settings: Method) -> Iterator[Iteration]:
-        """Yield the rounds on the problem's own grid. The settings are resolved."""
+        """Yield the iterations on the problem's own grid. The settings are resolved."""
 
 
 def with_edges(problem: Problem, settings: Method) -> Problem:

@@ -43,7 +43,7 @@ class Stage(Configuration):
     average: bool = False
 
     def run(self, level: Problem, solver: Solver, mask: Array, max_num_iter: int) -> Iteration:
-        """Return the last round on a problem that is already reduced."""
+        """Return the last iteration on a problem that is already reduced."""
         estimator = self.model.resolved(level.features).estimator(level.features)
         limits: dict[str, Any] = {"tol": STAGE_TOL, "max_num_iter": max_num_iter}
         return last(alternate(level, estimator, solver.rough(), mask, smoothness=balanced, **limits))

@@ -36,12 +36,12 @@ from ..solvers.base import Outcome
 
 PRIOR = PINS = MASKED = False  # each variant of a kernel replaces these
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-_PATIENCE = 4  # rounds in which a few voxels may swap sides to no gain
+_PATIENCE = 4  # iterations in which a few voxels may swap region to no gain
 
 
 @dataclass(frozen=True)
 class DataTerm:
-    """How the competition r is spread over the two regions.
+    """The statistics of the data term: how the competition r is spread over the two regions.
 
     Attributes:
         moments: (count, sum, sum of squares) x (object, background).
@@ -105,12 +105,12 @@ class Iteration:
 
     Attributes:
         labels: int8: 1 object, 0 background, IGNORED where not valid. It is never overwritten.
-        membership: The solver's own array, which the next round overwrites.
-        changed: The share of valid voxels that changed side.
-        energy: The solver's energy, under this round's model.
+        membership: The solver's own array, which the next iteration overwrites.
+        changed: The share of valid voxels that changed region.
+        energy: The solver's energy, under this iteration's model.
         smoothness: The weight that the solver was given.
         data_term: The competition that it was given.
-        stop: Why this round is the last, if it is.
+        stop: Why this iteration is the last, if it is.
         part: The box of the problem that the arrays cover, if not all of it. The rest is background.
         confidence: The Dice that is expected of the mask, if that is known.
         alternatives: The hints that give other readings of the image.
@@ -148,8 +148,8 @@ def alternate(
         mask: Where the solver starts.
         labels: What the model is first fitted to, if not `mask`: memberships, or IGNORED.
         smoothness: The boundary's weight, or a rule for it.
-        tol: The share of voxels changing side at which to stop.
-        max_num_iter: The most rounds.
+        tol: The share of voxels changing region at which to stop.
+        max_num_iter: The most iterations.
     """
     features = estimator.encode(problem.features)
     fitted_to_mask = labels is None
@@ -183,7 +183,7 @@ def alternate(
 
 
 class Alternation(Protocol):
-    """The two halves of a round, with what they keep from one round to the next."""
+    """The two halves of an iteration, with what they keep from one iteration to the next."""
 
     def compete(self, labels: Array, current: Array) -> DataTerm:
         """Fit the model to `labels`, and return its competition over the `current` regions."""
@@ -225,7 +225,7 @@ def last(iterations: Iterator[Iteration]) -> Iteration:
 
 
 def free_at_the_roi(edges: Array | None, valid: Array | None) -> Array | None:
-    """Return weights under which the edge of the roi costs as little as the image's own: nothing."""
+    """Return edge weights that are 0 outside the roi, so that its border is as free as the image's."""
     return edges if valid is None else valid.astype(np.float32) if edges is None else edges * valid
 
 
@@ -275,7 +275,7 @@ def _threshold(first: int, last: int, membership: Array, before: Array, after: A
 
 
 def threshold(membership: Array, before: Array) -> tuple[Array, Array]:
-    """Return the new sides, and how many voxels changed, are object, and are valid."""
+    """Return the new label map, and how many voxels changed, are object, and are valid."""
     xp, rows = namespace(before), before.reshape(-1, before.shape[-1])
     after, counts = xp.empty_like(rows), xp.zeros((3, len(rows)), np.float32)
     _threshold(len(rows), membership.reshape(rows.shape), rows, after, counts, work=rows.size / 4)

@@ -96,7 +96,7 @@ def found_in(scene: Scene) -> list[Detection]:
 
 
 def _joined(problem: Problem, iterations: list[Iteration]) -> Iteration:
-    """Return the rounds on some parts of the grid as one, on a part that holds them all."""
+    """Return the iterations on some parts of the grid as one, on a part that holds them all."""
     if len(iterations) == 1:
         return iterations[0]
     whole, xp = (

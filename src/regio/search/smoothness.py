@@ -1,4 +1,4 @@
-"""The weight of the boundary, from the noise in the competition."""
+"""The weight of the total variation, from the noise in the competition."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..core.sampling import second_differences
 from .loop import DataTerm
 
 MOST = 1.2  # in standard deviations of the noise: enough to remove it, and no more
-# What a face of boundary costs. A line a voxel wide is nearly all boundary, and cheaper to describe.
+# The cost of a face of boundary, in nats (units of log-likelihood). Thin lines, being all boundary, pay less.
 THIN_NATS, SOLID_NATS = 1.3, 2.2
 
 
@@ -40,7 +40,7 @@ def _noise(data_term: DataTerm, fine: bool) -> float:
 
 
 def settled_at_once(least: float = 0.0, fine: bool = False) -> Callable[[DataTerm], float]:
-    """Return a rule that keeps the first round's smoothness, so that the number repeats the run.
+    """Return a rule that keeps the first iteration's smoothness, so that the number repeats the run.
 
     Args:
         least: Its lower limit, against the margin of r.

@@ -15,10 +15,10 @@ from ..core.filters import blurred
 from ..core.sampling import sample_voxels
 from ..image import Array, Box
 from ..models.base import LocalEstimator, compete
-from ..models.gaussian import evaluate_patch
 from ..models.grids import Grid, Patch, Subvolume, within
 from ..models.lpa import fit_polynomial, window_moments
 from ..models.moments import cell_moments
+from ..models.quadratics import evaluate_patch
 from ..survey.density import rank_levels, rank_waves
 
 

@@ -24,7 +24,7 @@ CORE = 0.6  # the share of an object's depth beyond which it seeds the next fram
 
 
 def prompts_after(last: Result, image: Image) -> tuple[NDArray[np.uint8], tuple[slice, ...] | None]:
-    """Return seeds in the core of each part of the last mask, where it has moved to, and a box round all."""
+    """Return seeds in the core of each component of the last mask, where it now lies, and a box round all."""
     assert last.image is not None
     if image.geometry.shape != last.geometry.shape:
         raise InputError(

@@ -30,7 +30,7 @@ class SolverState(Protocol):
         """The current membership, (Z, Y, X) float32. The next `solve` may overwrite it."""
 
     def solve(self, cost: Array, smoothness: float) -> Outcome:
-        """Lower ``smoothness * sum(edges * |grad u|) + sum(cost * u)`` (Mory eq. 9)."""
+        """Lower Mory eq. 9: smoothness x weighted total variation of u + ``sum(cost * u)``."""
 
 
 @runtime_checkable

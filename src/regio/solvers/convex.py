@@ -1,4 +1,7 @@
-"""The two convex solvers of Mory eq. 9. They share one state, one schedule and one stop rule."""
+"""The two convex solvers of Mory eq. 9: the total variation of a membership, plus a linear data term.
+
+They share one state, one schedule and one stop rule.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,8 @@ from ..image import Array, Box
 from . import stencil
 from .base import Outcome, Solver
 
-_LOOKS, _TRIFLE = 5, 0.02  # after so many looks, the tiles still awake may keep this share of the whole gap
+# After so many checks of the gap, the solver stops if the awake tiles hold under this share of all it allows.
+_CHECKS, _NEGLIGIBLE = 5, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +54,7 @@ class PrimalDual(_Convex):
     alias, splits = "primal-dual", False
 
     def primal_rate(self, norm: float) -> float:
-        return 0.6 / norm  # half the steps of equal rates, from a fair start
+        return 0.6 / norm  # this takes half as many steps as equal primal and dual rates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +91,7 @@ class ConvexState:
             ::-1
         ]
 
-        # The odd margin keeps p's parts out of each other's cache sets.
+        # The 80 keeps p's components from mapping to the same cache sets.
         margin = (height * width if depth > 1 else width) + 80
         self.shape = xp.asarray([depth, height, width, margin], np.int64)
         self.u, self.lead, self.p = self._fields(mask, (3 if depth > 1 else 2) * (margin + mask.size))
@@ -159,19 +163,19 @@ class ConvexState:
 
         runs[...] = runs.shape[2]
         awake = 1.0
-        # A warm start looks before it steps. The first look at a cold one could tell nothing.
-        for look in range(0 if self.sweeps else 1, math.ceil(self.solver.max_steps / stencil.STEPS) + 1):
-            if look:
+        # A warm start may have converged already, so its gap is checked before the first step.
+        for check in range(0 if self.sweeps else 1, math.ceil(self.solver.max_steps / stencil.STEPS) + 1):
+            if check:
                 advance(awake * cost.size)
                 self.sweeps += awake * stencil.STEPS
             measure(tile_rows, self.u, smooth, *shared, gaps, energies, work=4 * awake * cost.size)
             # A few tiles can go on waking each other long after it has ceased to matter.
-            trifling = look >= _LOOKS and float((gaps * (gaps > allowed)).sum()) < _TRIFLE * float(
+            negligible = check >= _CHECKS and float((gaps * (gaps > allowed)).sum()) < _NEGLIGIBLE * float(
                 allowed.sum()
             )
             stencil.wake_tiles(tile_rows, gaps, allowed, energies, runs, new_runs, work=8 * runs.size)
             runs[...] = new_runs
-            awake = 0.0 if trifling else int(xp.count_nonzero(runs > 0)) / runs.size
+            awake = 0.0 if negligible else int(xp.count_nonzero(runs > 0)) / runs.size
             if not awake:
                 break
         self.energies = energies[0]

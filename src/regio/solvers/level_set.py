@@ -1,4 +1,4 @@
-"""Mory eq. 2 as a narrow-band level set: the boundary moves, and no new part can appear."""
+"""Mory eq. 2 as a narrow-band level set: the boundary moves, and no new component can appear."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from .base import FIXED
 ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-20)
 PINNED = FIXED / np.float32(2)
 TILE_X = 32
-STEPS = 8  # between two looks at the gap
+STEPS = 8  # between two checks of the duality gap
 BAND = 2 * STEPS + 2  # rows; the least that `sweep_bands` allows
 
 # `rates` holds the smoothness, the primal and dual steps and the inverse sides along x, y and z. From

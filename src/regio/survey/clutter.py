@@ -143,12 +143,12 @@ class Mark(NamedTuple):
     covered: Array
     is_bar: bool
 
-    def lies_on(self, side: Array) -> bool:
-        """Return whether the voxels around it are nearly all object, given the sides in its box."""
+    def lies_on(self, labels: Array) -> bool:
+        """Return whether the voxels around it are nearly all object, given the label map in its box."""
         from scipy import ndimage
 
         ring = ndimage.maximum_filter(self.covered, 3) & ~self.covered
-        return bool(ring.any() and np.mean(side[ring] > 0) > 0.75)
+        return bool(ring.any() and np.mean(labels[ring] > 0) > 0.75)
 
 
 def marks(glance: Glance) -> list[Mark]:

@@ -31,6 +31,11 @@ class Features(Configuration):
     is_lab: ClassVar[bool] = False
     is_plain: ClassVar[bool] = False
 
+    @property
+    def replace_image(self) -> bool:
+        """Whether prompts see these, and not the image's own values or colours."""
+        return not (self.is_plain or self.is_lab)
+
     def check(self, values: Array, rgb: bool) -> None:
         """Refuse an image that has no such features."""
 

@@ -15,7 +15,7 @@ from . import prompted, starts, unprompted
 
 
 def plan(problem: Problem, rgb: bool, settings: Settings) -> Settings:
-    """Choose what says which features are needed. The problem's samples are still the image's own values."""
+    """Choose what says which features are needed. The problem's features are still the image's own values."""
     settings = settings.filled(features=natural_features(problem.features.channels, rgb))
     if _pointed_at(problem) and prompted.is_correction(problem, settings):
         return settings.filled(search=Correction())

@@ -35,7 +35,7 @@ class Trial:
         labels: The mask that it found; None if one region took all.
         score: `step_likeness`, less for an object that holds much of the border.
         by_means: Whether the regions' means alone tell them apart.
-        smoothness: The last round's, in faces of the view, against the margin of r.
+        smoothness: The last iteration's, in faces of the view, against the margin of r.
     """
 
     start: Threshold
