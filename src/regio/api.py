@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .compute import is_lazy, namespace, use_workers
+from .compute import namespace, use_workers
 from .compute.arrays import load_cupy
-from .compute.blocks import Blocks, use_blocks
+from .compute.blocks import is_lazy, use_blocks
 from .core.configuration import AUTO, Count, validated
 from .errors import InputError
 from .image import Array, Image
@@ -210,13 +210,11 @@ def _started(
     if settings.spacing is not None:
         settings = replace(settings, spacing=checked.spacing)
     blocks = None
-    jobs: list[Callable[..., Any]] = [SegmentJob.of, PartitionJob.of]
     if is_lazy(checked.array):
-        from .chunked import ChunkedPartitionJob, ChunkedSegmentJob, workspace_for
+        from .chunked import workspace_for
 
         blocks = workspace_for(checked, settings, arrays, previous, device, workers)
-        jobs = [ChunkedSegmentJob.of, ChunkedPartitionJob.of]
-    begin, xp = jobs[kind is PartitionSettings], _namespace_for(checked.array, device)
+    begin, xp = SegmentJob.of if kind is Settings else PartitionJob.of, _namespace_for(checked.array, device)
     job = _guarded(workers, blocks, begin, checked, settings, arrays, previous, xp, *more)
     return _watched(job.steps(), workers, blocks, callback)
 
@@ -234,7 +232,7 @@ def _watched(steps: Iterator[Step], workers: int | None, blocks: Any, callback: 
         yield step
 
 
-def _guarded(workers: int | None, blocks: Blocks | None, work: Callable[..., Any], *arguments: Any) -> Any:
+def _guarded(workers: int | None, blocks: Any, work: Callable[..., Any], *arguments: Any) -> Any:
     """Do some work on the caller's threads and blocks, and say what to do if the GPU is too small."""
     cupy = sys.modules.get("cupy")
     full: Any = cupy.cuda.memory.OutOfMemoryError if cupy else ()

@@ -6,8 +6,7 @@ from scipy import ndimage
 from synthetic import coloured, shaded
 
 from regio import Gaussian, Parzen
-from regio.compute import cut, pasted
-from regio.compute.blocks import rule_of, use_blocks
+from regio.compute.blocks import cut, pasted, rule_of, use_blocks
 from regio.core.components import bounding_box, filled, kept_components, label
 from regio.core.configuration import validated
 from regio.core.feature_image import FeatureImage

@@ -4,6 +4,6 @@ No model, solver or automatic choice is written here. `workspace` serves `regio.
 `passes` and `components` hold the two algorithms that differ in blocks.
 """
 
-from .job import ChunkedPartitionJob, ChunkedSegmentJob, workspace_for
+from .job import workspace_for
 
-__all__ = ["ChunkedPartitionJob", "ChunkedSegmentJob", "workspace_for"]
+__all__ = ["workspace_for"]

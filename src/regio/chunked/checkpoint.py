@@ -13,7 +13,8 @@ from dask.base import compute, tokenize
 from dask.delayed import delayed
 
 from .. import __version__
-from ..compute import is_lazy, to_host
+from ..compute import to_host
+from ..compute.blocks import is_lazy
 from ..io.lazy import file_identity
 from .budget import Budget, active_client
 

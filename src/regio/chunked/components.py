@@ -10,8 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..compute import blockwise, on_demand, part_of, readable
-from ..compute.blocks import active_blocks, padded
+from ..compute.blocks import active_blocks, blockwise, on_demand, padded, part_of, readable
 from ..core.components import label
 from ..image import Array, Box
 

@@ -14,23 +14,21 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..compute import (
-    LANES,
+from ..compute import host_kernel
+from ..compute.blocks import (
+    active_blocks,
     blockwise,
     by_boxes,
-    kernel,
-    lane,
     on_demand,
     over_blocks,
+    padded,
     part_of,
     readable,
+    sizes,
     stored,
-    team,
-    teams,
     value_range,
 )
-from ..compute.blocks import active_blocks, padded, sizes
-from ..core.boxes import moved
+from ..core.boxes import moved, within
 from ..core.feature_image import FeatureImage
 from ..core.problem import Problem
 from ..image import Array, Box
@@ -146,10 +144,9 @@ class _InBlocks:
         self.heaviest = 1 if problem.edges is None else value_range(self.terms[-1])[1] or 1
         self.state: tuple[OnDisk, OnDisk, np.float32] | None = None
 
-    def compete(self, labels: Array, current: Array) -> DataTerm:
-        current, is_current = readable(current), labels is current
-        field = readable(compete(current if is_current else labels, self.estimator, self.encoded))
-        return DataTerm.of(field, current, self.terms[0])
+    def compete(self, labels: Array) -> DataTerm:
+        labels = readable(labels)
+        return DataTerm.of(readable(compete(labels, self.estimator, self.encoded)), labels, self.terms[0])
 
     def solve(self, data_term: DataTerm, weight: float) -> tuple[Outcome, Array, Array, Array]:
         work, solver, terms, earlier = active_blocks(), self.solver, self.terms, self.state
@@ -174,7 +171,7 @@ class _InBlocks:
                 slice(s.start - s.start % side, s.stop)
                 for s, side in zip(padded(box, halo, shape)[0], grain, strict=True)
             )
-            inner = moved(box, outer, -1)
+            inner = within(box, outer)
             cost, labels = part_of(field, outer), part_of(before, outer)
             valid, pins, prior, edges = (part_of(term, outer) for term in terms)
             complete_cost(cost, scale, Problem(FeatureImage(cost[None], valid), pins, prior=prior))
@@ -211,20 +208,20 @@ def _labels(level: Array, valid: Array | None) -> Array:
     return FeatureImage(level, valid).labels(level > 127)
 
 
-@kernel
-def _round(first: int, last: int, out: Array, values: Array, start: Array, factor: float) -> None:
-    for row in range(first + team(), last, teams()):
-        z, y, x0 = row // out.shape[1], row % out.shape[1], start[2]
-        from_z, from_y = start[0] + z, start[1] + y
-        for x in range(lane(), out.shape[2], LANES):
-            out[z, y, x] = np.int32(np.ceil(values[from_z, from_y, np.uint64(x0 + x)] * factor - HALF))
+@host_kernel
+def _round(out: Array, values: Array, start: Array, factor: float) -> None:
+    for z in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            row = values[start[0] + z, start[1] + y, start[2] :]
+            for x in range(out.shape[2]):
+                out[z, y, x] = np.int32(np.ceil(row[x] * factor - HALF))
 
 
 def _in_levels(fields: Array, box: Box, unit: np.float32, dtype: Any) -> Array:
     """Return a box of (n, Z, Y, X) fields in whole units. A half is rounded down: so much is background."""
     out, start = np.empty((len(fields), *sizes(box)), dtype), np.array([s.start for s in box])
     for target, values in zip(out, fields, strict=True):
-        _round(math.prod(target.shape[:2]), target, values, start, np.float32(1 / float(unit)))
+        _round(target, values, start, np.float32(1 / float(unit)))
     return out
 
 

@@ -22,24 +22,29 @@ from typing import Any, TypeVar
 
 import dask
 import dask.array as da
+import numpy as np
 from dask.base import compute as compute_all
 from dask.delayed import delayed
 
-from ..compute import is_lazy, to_host, use_workers
-from ..compute.blocks import Rule, rule_of, use_blocks, whole_grid
+from ..compute import to_host, use_workers
+from ..compute.blocks import Rule, is_lazy, part_of, readable, rule_of, use_blocks, whole_grid
+from ..core.components import label
 from ..errors import InputError
 from ..image import Array, Box
 from ..io.locks import claimed
+from ..pipeline.inputs import Layout
 from . import checkpoint
 from .arrays import OnDisk, block_shape, blocks_of, following
 from .budget import Budget, active_client
 
 T = TypeVar("T")
 _BATCH = 20_000  # tasks in one graph, so that neither the graph nor the scheduler grows with the image
+# Whole chunks of the pyramids that are written from them, by the number of axes.
+_RESULT_CHUNKS = {1: (1, 1, 2**21), 2: (1, 2048, 2048), 3: (128, 128, 256)}
 
 
 class Workspace:
-    """A folder that all workers share, and the passes that fill it. It is the `Blocks` of one call.
+    """A folder that all workers share, and the passes that fill it.
 
     Attributes:
         folder: Where it lies, once it is opened.
@@ -90,9 +95,11 @@ class Workspace:
         return _saved(self._new_path(), compute)
 
     def is_large(self, shape: tuple[int, ...]) -> bool:
+        """Return whether an array of this shape is more than a block."""
         return math.prod(shape[-3:]) > self.budget.voxels
 
     def on_demand(self, shape: tuple[int, ...], dtype: Any, rule: Rule, weight: float) -> Array:
+        """Return a Dask array that follows a rule, or a NumPy array if it is small."""
         block = block_shape(shape, self.budget.voxels / weight)
         if block == shape[-3:]:
             return self.remember(lambda: _alone(rule, whole_grid(block), None))
@@ -100,9 +107,11 @@ class Workspace:
         return array if self.is_large(shape) else self.loaded(array)
 
     def loaded(self, array: Array) -> Array:
+        """Compute a small Dask array."""
         return self.remember(lambda: array.compute(**self._options()))
 
     def stored(self, array: Array) -> Array:
+        """Compute a Dask array, and return one that reads it from disk, or a NumPy array if it is small."""
         if not self.is_large(array.shape):
             return to_host(self.loaded(array))
         if isinstance(rule_of(array), OnDisk):
@@ -127,6 +136,22 @@ class Workspace:
         return self.stored(
             array.rechunk((*array.shape[:-3], "auto", "auto", "auto"), block_size_limit=2 * most)
         )
+
+    def as_result(self, array: Array, shape: tuple[int, ...]) -> Array:
+        """Return an array on the grid as a Dask array, of a shape that differs in axes of length 1."""
+        chunks = _RESULT_CHUNKS[max(sum(n > 1 for n in shape), 1)]
+        return following(partial(part_of, readable(array)), array.shape, array.dtype, chunks, 1).reshape(
+            shape
+        )
+
+    @staticmethod
+    def label_components(mask: Array) -> Array:
+        """Return the numbered components of a result's mask, from a workspace of their own."""
+        kept, work = dask.config.get("regio.checkpoint", None), Workspace(Budget.of(1, None))
+        with dask.config.set({"regio.checkpoint": kept and f"{kept}/labels"}):
+            work.open(mask)
+        with use_blocks(work):
+            return work.as_result(label(Layout(mask.shape).array(mask, "mask", np)), mask.shape)
 
     def on_disk(
         self,

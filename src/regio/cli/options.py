@@ -1,5 +1,7 @@
 """The options of the commands. One that is left out is None, so that ``--settings`` can supply it."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,6 +9,7 @@ import typer
 
 OUTPUTS, PROMPTS, REGIONS, READING = "Outputs", "Which object", "Which regions", "Reading"
 METHOD, CLEAN_UP, RUNNING = "Method (automatic unless given)", "Clean-up (in this order)", "Running"
+_PANELS = (None, OUTPUTS, PROMPTS, REGIONS, READING, CLEAN_UP, METHOD, RUNNING)
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
@@ -30,33 +33,68 @@ Display = Annotated[
     str | None, _option(OUTPUTS, "LOW:HIGH", "Overlay: or soft-tissue, lung, bone, brain, liver.")
 ]
 MaxFaces = Annotated[int | None, _option(OUTPUTS, "N", "Decimate the mesh to so many triangles.")]
-Frame = Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")]
-Channel = Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")]
-ChannelAxis = Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")]
 Connected = Annotated[bool | None, _option(CLEAN_UP, None, "Keep only components at the seeds.")]
-Saved = Annotated[Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")]
-Smoothness = Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")]
-Model = Annotated[
-    Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
-]
-Window = Annotated[str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")]
-GlobalWeight = Annotated[float | None, _option(METHOD, "SHARE", "Global part of a local model.")]
-Order = Annotated[int | None, _option(METHOD, "0|1|2", "Gaussian: degree of local means.")]
-Variance = Annotated[
-    Literal["shared", "separate"] | None, _option(METHOD, None, "Gaussian: the regions' variance.")
-]
-Bandwidth = Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")]
-Loss = Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")]
-Features = Annotated[str | None, _option(METHOD, "KIND", "raw, standardised, lab or lab+texture.")]
-Edges = Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")]
-MaxNumIter = Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")]
-Tol = Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change region.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")]
-Workers = Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")]
-MaxMemory = Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")]
-Scheduler = Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")]
 
 
+def _common(
+    series: Series = None,
+    axes: Axes = None,
+    frame: Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")] = None,
+    channel: Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")] = None,
+    channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,
+    spacing: Spacing = None,
+    units: Units = None,
+    settings: Annotated[
+        Path | None, _option(METHOD, "JSON", "Repeat a --report; other options override it.")
+    ] = None,
+    smoothness: Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")] = None,
+    model: Annotated[
+        Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
+    ] = None,
+    window: Annotated[
+        str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")
+    ] = None,
+    global_weight: Annotated[float | None, _option(METHOD, "SHARE", "Global part of a local model.")] = None,
+    order: Annotated[int | None, _option(METHOD, "0|1|2", "Gaussian: degree of local means.")] = None,
+    variance: Annotated[
+        Literal["shared", "separate"] | None, _option(METHOD, None, "Gaussian: the regions' variance.")
+    ] = None,
+    bandwidth: Annotated[str | None, _option(METHOD, "H", "Parzen: kernel width, or one a channel.")] = None,
+    loss: Annotated[Literal["log", "l2"] | None, _option(METHOD, None, "Parzen: the competition.")] = None,
+    features: Annotated[str | None, _option(METHOD, "KIND", "raw, standardised, lab or lab+texture.")] = None,
+    edges: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Weights of the boundary.")] = None,
+    max_num_iter: Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")] = None,
+    tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change region.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")] = None,
+    workers: Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")] = None,
+    max_memory: Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")] = None,
+    scheduler: Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")] = None,
+) -> None:
+    """The options that `segment` and `partition` share."""
+
+
+def _with_common_options(declared: Callable[..., None]) -> Callable[..., None]:
+    """Return the command that has a function's name, help and options, and the common ones."""
+
+    def command(**options: Any) -> None:
+        from .requests import build_request
+        from .runner import run
+
+        given = {name: value for name, value in options.items() if value is not None}
+        raise typer.Exit(run(build_request(given, declared.__name__)))
+
+    def panel(option: Parameter) -> int:
+        return _PANELS.index(option.annotation.__metadata__[0].rich_help_panel)
+
+    options = sorted(
+        [*signature(_common).parameters.values(), *signature(declared).parameters.values()], key=panel
+    )
+    vars(command)["__signature__"] = Signature(options)
+    command.__name__, command.__doc__ = declared.__name__, declared.__doc__
+    return command
+
+
+@_with_common_options
 def segment(
     inputs: Inputs,
     mask: Annotated[
@@ -94,13 +132,6 @@ def segment(
         Literal["auto", "thin", "small", "large"] | None,
         _option(PROMPTS, "KIND", "thin, small or large; with a box, all thin or small."),
     ] = None,
-    series: Series = None,
-    axes: Axes = None,
-    frame: Frame = None,
-    channel: Channel = None,
-    channel_axis: ChannelAxis = None,
-    spacing: Spacing = None,
-    units: Units = None,
     connected: Connected = None,
     fill_holes: Annotated[bool | None, _option(CLEAN_UP, None, "Fill enclosed background.")] = None,
     shrink: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Take off a margin: voxels, or 2mm.")] = None,
@@ -111,28 +142,11 @@ def segment(
     keep_largest: Annotated[int | None, _option(CLEAN_UP, "N", "Keep so many objects.")] = None,
     grow: Annotated[str | None, _option(CLEAN_UP, "LENGTH", "Add a margin: voxels, or 2mm.")] = None,
     fill_slices: Annotated[bool | None, _option(CLEAN_UP, None, "Fill holes slice by slice.")] = None,
-    settings: Saved = None,
-    smoothness: Smoothness = None,
-    model: Model = None,
-    window: Window = None,
-    global_weight: GlobalWeight = None,
-    order: Order = None,
-    variance: Variance = None,
-    bandwidth: Bandwidth = None,
-    loss: Loss = None,
-    features: Features = None,
-    edges: Edges = None,
     prior: Annotated[str | None, _option(METHOD, "auto|none|FILE", "Added cost of being object.")] = None,
     solver: Annotated[
         Literal["primal-dual", "split", "level-set"] | None,
         _option(METHOD, "NAME", "primal-dual, split or level-set."),
     ] = None,
-    max_num_iter: MaxNumIter = None,
-    tol: Tol = None,
-    device: Device = None,
-    workers: Workers = None,
-    max_memory: MaxMemory = None,
-    scheduler: Scheduler = None,
 ) -> None:
     """Segment images or volumes, and write each mask on its input's grid.
 
@@ -144,9 +158,9 @@ def segment(
 
     regio segment scan.zarr -o mask.zarr --max-memory 2GB
     """
-    _run("segment", locals())
 
 
+@_with_common_options
 def partition(
     inputs: Inputs,
     mask: Annotated[
@@ -171,32 +185,8 @@ def partition(
     add_channel: Annotated[
         list[str] | None, _option(READING, "FILE", "On the same grid; may be repeated.")
     ] = None,
-    series: Series = None,
-    axes: Axes = None,
-    frame: Frame = None,
-    channel: Channel = None,
-    channel_axis: ChannelAxis = None,
-    spacing: Spacing = None,
-    units: Units = None,
     connected: Connected = None,
     min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Merge smaller components.")] = None,
-    settings: Saved = None,
-    smoothness: Smoothness = None,
-    model: Model = None,
-    window: Window = None,
-    global_weight: GlobalWeight = None,
-    order: Order = None,
-    variance: Variance = None,
-    bandwidth: Bandwidth = None,
-    loss: Loss = None,
-    features: Features = None,
-    edges: Edges = None,
-    max_num_iter: MaxNumIter = None,
-    tol: Tol = None,
-    device: Device = None,
-    workers: Workers = None,
-    max_memory: MaxMemory = None,
-    scheduler: Scheduler = None,
 ) -> None:
     """Divide images or volumes into any number of regions, and write each label map on its input's grid.
 
@@ -206,15 +196,6 @@ def partition(
 
     regio partition t1.nii.gz --add-channel flair.nii.gz -o tissues.nii.gz --regions 4 --roi brain.nii.gz
     """
-    _run("partition", locals())
-
-
-def _run(command: str, options: dict[str, Any]) -> None:
-    from .requests import build_request
-    from .runner import run
-
-    given = {name: value for name, value in options.items() if value is not None}
-    raise typer.Exit(run(build_request(given, command)))
 
 
 def measure(

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,31 +22,12 @@ Rule: TypeAlias = Callable[[Box], Array]
 """Returns an array's values in a box of its grid, along all other axes."""
 
 
-class Blocks(Protocol):
-    """Where the blocks of one call are computed and kept."""
-
-    def is_large(self, shape: tuple[int, ...]) -> bool:
-        """Return whether an array of this shape is more than a block."""
-
-    def on_demand(self, shape: tuple[int, ...], dtype: Any, rule: Rule, weight: float) -> Array:
-        """Return a Dask array that follows a rule, or a NumPy array if it is small."""
-
-    def stored(self, array: Array) -> Array:
-        """Compute a Dask array, and return one that reads it from disk, or a NumPy array if it is small."""
-
-    def loaded(self, array: Array) -> Array:
-        """Compute a small Dask array."""
-
-    def run(self, task: Callable[[Box], Any], shape: tuple[int, ...], combine: Callable[..., Any]) -> Any:
-        """Return what `combine` makes of a task's answers for the blocks of a grid."""
-
-
-_active: ContextVar[Blocks | None] = ContextVar("blocks", default=None)
+_active: ContextVar[Any] = ContextVar("blocks", default=None)
 
 
 @contextmanager
-def use_blocks(blocks: Blocks | None) -> Iterator[None]:
-    """Compute this thread's Dask arrays there. A task that works on one block uses None."""
+def use_blocks(blocks: Any) -> Iterator[None]:
+    """Compute this thread's Dask arrays in a `regio.chunked` workspace. A task on one block uses None."""
     token = _active.set(blocks)
     try:
         yield
@@ -55,7 +36,7 @@ def use_blocks(blocks: Blocks | None) -> Iterator[None]:
 
 
 def active_blocks() -> Any:
-    """Return the `Blocks` in use, or None."""
+    """Return the workspace in use, or None."""
     return _active.get()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from ..compute.blocks import padded
 from ..image import Box
 from .feature_image import FeatureImage
 
@@ -23,16 +24,13 @@ def extent(box: Box, features: FeatureImage) -> float:
 
 def grown(box: Box, margins: Iterable[float], features: FeatureImage) -> Box:
     """Return a box with a margin of some length along each axis, within the grid."""
-    steps = (math.ceil(margin / side) for margin, side in zip(margins, features.spacing, strict=True))
-    axes = zip(box, steps, features.shape, strict=True)
-    return tuple(slice(max(s.start - m, 0), min(s.stop + m, n)) for s, m, n in axes)
+    halo = (math.ceil(margin / side) for margin, side in zip(margins, features.spacing, strict=True))
+    return padded(box, tuple(halo), features.shape)[0]
 
 
-def moved(box: Box, origin: Box, sign: int = 1) -> Box:
-    """Return a box within `origin` as a box of the grid that holds both; with a sign of -1, the reverse."""
-    return tuple(
-        slice(b.start + sign * o.start, b.stop + sign * o.start) for b, o in zip(box, origin, strict=True)
-    )
+def moved(box: Box, origin: Box) -> Box:
+    """Return a box that is `within` another as a box of the grid that holds both."""
+    return tuple(slice(b.start + o.start, b.stop + o.start) for b, o in zip(box, origin, strict=True))
 
 
 def overlap(a: Box, b: Box) -> Box:
@@ -50,3 +48,8 @@ def hull(boxes: Iterable[Box]) -> Box:
     return tuple(
         slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*boxes, strict=True)
     )
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """Return a box relative to one that holds it."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import blockwise, cut, loaded, namespace, on_gpu, over_blocks, stored, to_host
-from ..compute.blocks import whole_grid
+from ..compute import namespace, on_gpu, to_host
+from ..compute.blocks import blockwise, cut, loaded, over_blocks, stored, whole_grid
 from ..image import Array, Box
 from .boxes import hull, moved
 

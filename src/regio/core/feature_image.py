@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compute import blockwise, cut, namespace, over_blocks, part_of
+from ..compute import namespace
+from ..compute.blocks import blockwise, cut, over_blocks, part_of
 from ..errors import InputError
 from ..image import Array, Box
 

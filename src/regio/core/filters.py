@@ -8,22 +8,8 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ..compute import (
-    LANES,
-    blockwise,
-    by_boxes,
-    cut,
-    is_lazy,
-    kernel,
-    lane,
-    namespace,
-    on_demand,
-    part_of,
-    readable,
-    team,
-    teams,
-)
-from ..compute.blocks import whole_grid
+from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..compute.blocks import blockwise, by_boxes, cut, is_lazy, on_demand, part_of, readable, whole_grid
 from ..image import Array, Box
 from .feature_image import FeatureImage
 

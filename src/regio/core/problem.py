@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..compute import blockwise, cut, full, namespace, stored
+from ..compute import namespace
+from ..compute.blocks import blockwise, cut, full, stored
 from ..image import Array, Box
 from .feature_image import FeatureImage
 from .filters import block_means

@@ -8,18 +8,8 @@ from functools import reduce
 
 import numpy as np
 
-from ..compute import (
-    count_voxels,
-    cut,
-    is_lazy,
-    loaded,
-    namespace,
-    on_demand,
-    over_blocks,
-    part_of,
-    readable,
-    to_host,
-)
+from ..compute import namespace, to_host
+from ..compute.blocks import count_voxels, cut, is_lazy, loaded, on_demand, over_blocks, part_of, readable
 from ..image import Array, Box
 from .feature_image import FeatureImage
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import is_lazy, namespace, over_blocks, part_of, readable, to_host
+from ..compute import namespace, to_host
+from ..compute.blocks import is_lazy, over_blocks, part_of, readable
 from ..core.boxes import grown
 from ..core.feature_image import FeatureImage
 from ..core.problem import OBJECT

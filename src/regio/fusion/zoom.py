@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from ..compute import any_of, count_voxels, cut
-from ..compute.blocks import whole_grid
+from ..compute.blocks import any_of, count_voxels, cut, whole_grid
 from ..core.boxes import grown, hull, meets, overlap, sides
 from ..core.components import bounding_box, kept_components, label
 from ..core.problem import OBJECT

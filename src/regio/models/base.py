@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..compute import inline, is_lazy, namespace
+from ..compute import inline, namespace
+from ..compute.blocks import is_lazy, whole_grid
 from ..core.configuration import Configuration
 from ..core.feature_image import IGNORED, FeatureImage
 from ..core.sampling import gathered, lattice
@@ -81,7 +82,7 @@ class LocalEstimator(Estimator):
 
     def whole(self, features: FeatureImage, labels: Array) -> Subvolume:
         """Return the part that is all of an image."""
-        voxels = tuple(slice(0, n) for n in features.shape)
+        voxels = whole_grid(features.shape)
         return Subvolume(voxels, self.grids(features), partial(self.cell_sums, features, labels))
 
     def whole_by_regions(self, features: FeatureImage, labels: Array, count: int, axis: int) -> Subvolume:

@@ -7,14 +7,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ..compute import namespace
+from ..compute.blocks import whole_grid
 from ..core.configuration import NonNegative, Share
 from ..core.feature_image import FeatureImage
 from ..core.filters import sharpened
 from ..errors import InputError
 from ..image import Array
 from .base import Estimator, Model, alone
-from .grids import Grid, Patch
 from .local_gaussian import LocalGaussian
 from .moments import region_moments
 from .parameters import Parameters, costs_from, everywhere, parameters_of
@@ -109,6 +108,4 @@ class _GlobalGaussian(Estimator):
     def cost(self, features: FeatureImage, labels: Array, totals: Array, out: Array) -> None:
         mean, variance = global_estimate(totals, self.model.variance == "shared")
         factors = competition_factors(with_lean(mean, totals, self.model.lean), variance)
-        grid = Grid(features.shape, features.shape, (1, 1, 1))
-        patch = Patch(grid, grid.whole, namespace(out).asarray(factors, np.float32))
-        evaluate_patch(patch, features.values, tuple(slice(0, n) for n in features.shape), out)
+        evaluate_patch(everywhere(features, factors), features.values, whole_grid(features.shape), out)

@@ -16,6 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import namespace, share_out
+from ..compute.blocks import padded, whole_grid
+from ..core.boxes import within
 from ..core.feature_image import FeatureImage
 from ..core.filters import correlate, interpolate
 from ..image import Array, Box
@@ -64,7 +66,7 @@ class Grid:
     @property
     def whole(self) -> Box:
         """All cells."""
-        return tuple(slice(0, n) for n in self.cells)
+        return whole_grid(self.cells)
 
     def taps(self, axis: int, power: int = 0) -> Array:
         """Return the window along an axis (Mory eq. 20, with a peak of 1), times the offset to a power."""
@@ -77,8 +79,7 @@ class Grid:
 
     def grown(self, box: Box, by: tuple[int, ...] | None = None) -> Box:
         """Return a box of cells with a margin, by default the window's reach."""
-        margins = zip(box, by or self.reach, self.cells, strict=True)
-        return tuple(slice(max(s.start - r, 0), min(s.stop + r, n)) for s, r, n in margins)
+        return padded(box, by or self.reach, self.cells)[0]
 
     def cover(self, voxels: Box) -> Box:
         """Return the cells that hold a box of voxels, with two more a side to interpolate from."""
@@ -159,11 +160,6 @@ class Patch(NamedTuple):
         for axis in (2, 1, 0):
             fields = interpolate(fields, fields.ndim - 3 + axis, positions[axis] - near[axis].start)
         return fields
-
-
-def within(inner: Box, outer: Box) -> Box:
-    """Return a box relative to one that holds it."""
-    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
 
 
 def coordinates(voxels: Box) -> list[Array]:

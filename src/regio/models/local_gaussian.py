@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..compute import namespace, on_gpu
+from ..core.boxes import within
 from ..core.feature_image import FeatureImage
 from ..core.filters import maximum_filter, sharpened
 from ..core.sampling import noise_levels
 from ..image import Array, Box
 from .base import LocalEstimator, alone
-from .grids import Grid, Patch, Subvolume, coordinates, tiled, within
+from .grids import Grid, Patch, Subvolume, coordinates, tiled
 from .lpa import fit_polynomial, intersect, window_moments
 from .moments import LocalContrast, cell_moments, contrast_moments
 from .parameters import in_cells

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import namespace
+from ..core.boxes import within
 from ..core.filters import correlate
 from ..image import Array, Box
-from .grids import Grid, within
+from .grids import Grid
 
 _RIDGE = np.float32(1e-3)  # keeps a slope in bounds where the region is a line or a point
 _TINY = np.float32(1e-12)

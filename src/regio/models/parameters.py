@@ -9,9 +9,10 @@ import numpy as np
 
 from ..compute import namespace, to_host
 from ..compute.blocks import whole_grid
+from ..core.boxes import within
 from ..core.feature_image import FeatureImage
 from ..image import Array, Box
-from .grids import Grid, Patch, Subvolume, within
+from .grids import Grid, Patch, Subvolume
 
 Parameters: TypeAlias = dict[str, Array]
 """What a model has learnt, as named arrays in host memory. ``numpy.savez`` saves them."""

@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import numpy as np
 from msgspec import Meta
 
-from ..compute import blockwise, namespace, on_gpu, value_range
+from ..compute import namespace, on_gpu
+from ..compute.blocks import blockwise, value_range
+from ..core.boxes import within
 from ..core.configuration import Auto, Finite, Positive, Share
 from ..core.feature_image import FeatureImage, as_channel, channel_of
 from ..core.filters import maximum_filter, mix
@@ -19,7 +21,7 @@ from ..errors import InputError
 from ..image import Array, Box
 from .base import Estimator, LocalEstimator, Model, alone
 from .codebook import Codebook
-from .grids import Grid, Patch, Subvolume, tiled, within
+from .grids import Grid, Patch, Subvolume, tiled
 from .histograms import cell_histograms, centred, look_up, region_histograms, slice_tables
 from .parameters import Parameters, costs_from, everywhere, in_cells, parameters_of
 from .quantisers import Bins, Quantiser

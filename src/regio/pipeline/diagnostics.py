@@ -13,10 +13,11 @@ from ..core.feature_image import IGNORED, FeatureImage
 from ..errors import InputError
 from ..image import Array, Image
 from ..models import Adaptive, Gaussian, Model
+from ..models.base import compete
 from ..models.local_gaussian import LocalGaussian
 from ..result import Result
 from ..terms import Features, natural_features
-from .inputs import Layout, as_image, channels_first, checked_roi, valid_voxels
+from .inputs import Layout, as_image, on_grid
 from .placement import placed
 from .settings import Settings
 
@@ -36,8 +37,7 @@ def competition(image: Array | Image, membership: Array | Result, model: Model, 
         raise InputError("`competition` needs a model. Pass Gaussian(...) or Parzen(...).")
     checked, features, labels = labelled_features(image, membership, **options)
     estimator = model.resolved(features).estimator(features)
-    encoded, out = estimator.encode(features), namespace(labels).empty(labels.shape, np.float32)
-    estimator.cost(encoded, labels, estimator.totals(encoded, labels), out)
+    out = compete(labels, estimator, estimator.encode(features))
     out[labels == IGNORED] = np.nan
     return out.reshape(checked.geometry.shape)
 
@@ -84,8 +84,7 @@ def labelled_features(
         roi, membership = membership.roi if roi is None else roi, membership.mask
     checked = as_image(image, channel_axis, spacing)
     xp, layout = namespace(checked.array), Layout(checked.geometry.shape)
-    values = channels_first(checked, xp)
-    valid = valid_voxels(checked, values, None if roi is None else checked_roi(layout.array(roi, "roi", xp)))
+    values, valid, _ = on_grid(checked, {"roi": roi}, xp)
     labels = layout.array(membership, "membership", xp)
     labels = (labels if labels.dtype.kind == "f" else labels > 0).astype(np.float32)
     present = labels if valid is None else labels[valid]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import all_of, any_of, blockwise, is_lazy, namespace, on_gpu, stored, to_device, value_range
-from ..compute.blocks import active_blocks
+from ..compute import namespace, on_gpu, to_device
+from ..compute.blocks import active_blocks, all_of, any_of, blockwise, is_lazy, stored, value_range
 from ..core.configuration import Positive, validated
 from ..core.units import unit_named
 from ..errors import InputError
@@ -227,3 +227,12 @@ def checked_field(field: Array, name: str, valid: Array | None, least: float) ->
         kind = "NaN, infinite or negative" if least == 0 else "NaN or infinite"
         raise InputError(f"`{name}` holds {kind} values. Give a finite number for each voxel.")
     return field
+
+
+def on_grid(image: Image, arrays: dict[str, Any], xp: Any) -> tuple[Array, Array | None, dict[str, Array]]:
+    """Return the image's values, where they are valid, and those of the other arrays that were given."""
+    layout, values = Layout(image.geometry.shape), channels_first(image, xp)
+    given = {name: layout.array(array, name, xp) for name, array in arrays.items() if array is not None}
+    if "roi" in given:
+        given["roi"] = checked_roi(given["roi"])
+    return values, valid_voxels(image, values, given.get("roi")), given

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import count as counting
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compute import all_of, any_of, count_voxels, cut, full, namespace, pasted, stored
-from ..compute.blocks import whole_grid
+from ..compute import namespace
+from ..compute.blocks import all_of, any_of, count_voxels, cut, full, pasted, stored, whole_grid
 from ..core.components import bounding_box
 from ..core.configuration import AUTO
 from ..core.feature_image import FeatureImage
@@ -22,25 +21,24 @@ from ..fusion import seed_points
 from ..image import Array, Box, Image
 from ..models import Gaussian
 from ..models.base import fitted
-from ..regions.alternation import fitted_to_seeds, model_costs, usual_smoothness
 from ..regions.cleaning import cleaned
 from ..regions.corrections import corrected_map
 from ..regions.labelling import Costs, label_map
+from ..regions.model_costs import fitted_to_seeds, model_costs, usual_smoothness
 from ..regions.numbering import checked_labels, region_values, renumbered, values_in
 from ..regions.phases import Phases
 from ..regions.strokes import Claims, outermost
 from ..regions.warnings import warnings_for
 from ..result import Legend, Partition, Step, StopReason
 from ..search.boundary import EDGES, SMOOTHNESS
+from ..search.loop import StopRule
 from ..search.prompted import scene_of
 from ..terms import natural_features
 from ..terms.edges import Edges
-from .inputs import Layout, channels_first, checked_field, checked_roi, valid_voxels
+from .inputs import Layout, checked_field, on_grid
 from .legend import legend_for
 from .placement import OnGrid, cropped, placed
 from .settings import GIVEN, PartitionSettings
-
-_PATIENCE = 4  # iterations in which a few voxels may swap regions to no gain
 
 
 class _Found(NamedTuple):
@@ -83,10 +81,7 @@ class PartitionJob(OnGrid):
         xp: Any, names: Any = None, colours: Any = None,
     ) -> PartitionJob:  # fmt: skip
         """Check the arrays (seeds, init, roi, edges) against the image and each other."""
-        layout, values = Layout(image.geometry.shape), channels_first(image, xp)
-        given = {name: layout.array(array, name, xp) for name, array in arrays.items() if array is not None}
-        roi = checked_roi(given["roi"]) if "roi" in given else None
-        valid = valid_voxels(image, values, roi)
+        layout, (values, valid, given) = Layout(image.geometry.shape), on_grid(image, arrays, xp)
         if valid is not None and not any_of(valid):
             raise InputError(
                 "There is no voxel to partition: the roi is empty, or all are NaN or transparent."
@@ -117,7 +112,7 @@ class PartitionJob(OnGrid):
         legend = legend_for(known, names, colours, previous.legend if previous else None)
         pins = pins if pins is not None and any_of(pins) else None
         features = placed(FeatureImage(values, valid), image)
-        return cls(image, crop, features, settings, roi, pins, init, edges, legend, previous)
+        return cls(image, crop, features, settings, given.get("roi"), pins, init, edges, legend, previous)
 
     def steps(self) -> Iterator[Step]:
         """Find the regions, and let a model of the caller's compete from there."""
@@ -210,26 +205,16 @@ class PartitionJob(OnGrid):
         settings = replace(settings, model=settings.model.resolved(features))
         edges = self._edges(settings, features)
         voxels = labels.size if features.valid is None else count_voxels(features.valid)
-        fewest, stalled = voxels + 1, 0
-        for num_iter in counting(1):
+        rule, stop = StopRule(settings.tol, settings.max_num_iter), None
+        while not stop:
             parameters = fitted(settings.model, features, labels, len(self.legend))
             costs = model_costs(settings.model, parameters, features, len(self.legend)).weighted(edges)
             if settings.smoothness == AUTO:
                 settings = replace(settings, smoothness=usual_smoothness(costs, features))
             before = labels
             labels = label_map(costs, features, settings.smoothness, settings.solver, self.pins)
-            changed = count_voxels(labels != before)
-            stalled, fewest = (0, changed) if changed < fewest else (stalled + 1, fewest)
-            stop = None
-            if changed <= settings.tol * voxels:
-                stop = StopReason.CONVERGED
-            elif stalled >= _PATIENCE and changed <= 10 * settings.tol * voxels:
-                stop = StopReason.STALLED
-            elif num_iter >= settings.max_num_iter:
-                stop = StopReason.MAX_NUM_ITER
-            yield self._step(_Found(labels, settings, found.outer), num_iter, changed / voxels, stop)
-            if stop:
-                return
+            stop = rule.after(share := count_voxels(labels != before) / voxels)
+            yield self._step(_Found(labels, settings, found.outer), rule.num_iter, share, stop)
 
     def _edges(self, settings: PartitionSettings, features: FeatureImage) -> Array | None:
         if isinstance(settings.edges, Edges):
@@ -240,7 +225,7 @@ class PartitionJob(OnGrid):
         self, found: _Found, num_iter: int, changed: float, stop: StopReason | None, clean: bool = True
     ) -> Step:
         progress = 1.0 if stop else num_iter / found.settings.max_num_iter
-        build = cache(partial(self._result, found, num_iter, stop, clean))
+        build = partial(self._result, found, num_iter, stop, clean)
         return Step(num_iter, progress, changed, float("nan"), stop, build)
 
     def _result(self, found: _Found, num_iter: int, stop: StopReason | None, clean: bool) -> Partition:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
 
-from ..compute import cut, full, is_lazy, namespace, pasted, to_device
-from ..core.components import label
+from ..compute import namespace, to_device
+from ..compute.blocks import active_blocks, cut, full, is_lazy, pasted
 from ..core.feature_image import FeatureImage
 from ..core.units import MILLIMETRES
 from ..image import Array, Box, Image
@@ -23,8 +22,6 @@ class OnGrid:
 
     image: Image
 
-    label_components: ClassVar[Any] = staticmethod(label)
-
     def _in_image(self, array: Array, crop: Box) -> Array:
         """Return an array of a part of the image on the image's grid, and on the image's device."""
         layout = Layout(self.image.geometry.shape)
@@ -33,6 +30,8 @@ class OnGrid:
         return self._handed_back(array)
 
     def _handed_back(self, array: Array) -> Array:
+        if blocks := active_blocks():
+            return blocks.as_result(array, self.image.geometry.shape)
         return to_device(array, namespace(self.image.array)).reshape(self.image.geometry.shape)
 
 

@@ -6,26 +6,29 @@ import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..compute import (
+from ..compute.blocks import (
+    active_blocks,
     all_of,
     any_of,
     blockwise,
     count_voxels,
     cut,
     full,
+    padded,
     pasted,
     readable,
+    sizes,
     stored,
     value_range,
+    whole_grid,
 )
-from ..compute.blocks import sizes, whole_grid
-from ..core.boxes import moved, overlap
-from ..core.components import bounding_box, filled, kept_components
+from ..core.boxes import moved, overlap, within
+from ..core.components import bounding_box, filled, kept_components, label
 from ..core.configuration import AUTO
 from ..core.feature_image import FeatureImage, channel_of, holds_both, membership_of, with_mask_changed
 from ..core.problem import OBJECT, Problem
@@ -37,12 +40,10 @@ from ..search.polarity import brightness, is_reversed
 from . import auto
 from .inputs import (
     Layout,
-    channels_first,
     checked_field,
     checked_init,
-    checked_roi,
     checked_seeds,
-    valid_voxels,
+    on_grid,
 )
 from .placement import OnGrid, cropped, placed
 from .settings import GIVEN, Settings
@@ -71,10 +72,7 @@ class SegmentJob(OnGrid):
         cls, image: Image, settings: Settings, arrays: dict[str, Any], previous: Result | None, xp: Any
     ) -> SegmentJob:
         """Check the arrays (seeds, init, roi, edges, prior) against the image and each other."""
-        layout, values = Layout(image.geometry.shape), channels_first(image, xp)
-        given = {name: layout.array(array, name, xp) for name, array in arrays.items() if array is not None}
-        roi = checked_roi(given["roi"]) if "roi" in given else None
-        valid = valid_voxels(image, values, roi)
+        layout, (values, valid, given) = Layout(image.geometry.shape), on_grid(image, arrays, xp)
         seeds = checked_seeds(given["seeds"]) if "seeds" in given else None
         settings = replace(settings, box=None if settings.box is None else layout.box(settings.box))
         box = settings.box and layout.slices(settings.box)
@@ -86,11 +84,10 @@ class SegmentJob(OnGrid):
 
         crop = whole_grid(layout.grid) if valid is None else bounding_box(valid)
         if box:
-            margins = [math.ceil(BOX_MARGIN * (b.stop - b.start)) for b in box]
             crop = overlap(
-                crop, tuple(slice(b.start - m, b.stop + m) for b, m in zip(box, margins, strict=True))
+                crop, padded(box, tuple(math.ceil(BOX_MARGIN * n) for n in sizes(box)), layout.grid)[0]
             )
-            box = moved(overlap(box, crop), crop, -1)
+            box = within(overlap(box, crop), crop)
             if valid is not None and not any_of(cut(valid, crop)):
                 raise InputError("The box lies outside the roi. Move one of them.")
         values, valid = cropped(values, crop), cut(valid, crop)
@@ -120,7 +117,7 @@ class SegmentJob(OnGrid):
         if settings.search == AUTO or settings.search.needs_features or not settings.features.is_plain:
             own = None if settings.features.replace_image else problem.features
             problem = replace(problem, features=settings.features.of(problem.features), image=own)
-        return cls(image, crop, problem, settings, roi)
+        return cls(image, crop, problem, settings, given.get("roi"))
 
     def steps(self) -> Iterator[Step]:
         """Resolve the settings, and run."""
@@ -128,9 +125,7 @@ class SegmentJob(OnGrid):
         if _is_flat(problem.features):
             settings = auto.resolve_flat(problem, self.settings)
             labels = problem.seeded_labels()
-            iterations = iter(
-                [Iteration(labels, membership_of(labels), 0.0, 0.0, 0.0, None, StopReason.FLAT)]
-            )
+            iterations = iter([Iteration(labels, membership_of(labels), StopReason.FLAT)])
         else:
             settings = auto.resolve(problem, self.settings)
             iterations = settings.search.iterations(problem, settings)
@@ -149,9 +144,7 @@ class SegmentJob(OnGrid):
                 iteration if iteration.stop else replace(iteration, membership=None),
                 energy,
             )
-            yield Step(
-                num_iter, progress, float(iteration.changed), iteration.energy, iteration.stop, cache(build)
-            )
+            yield Step(num_iter, progress, float(iteration.changed), iteration.energy, iteration.stop, build)
 
     def _result(self, settings: Settings, iteration: Iteration, energy: tuple[float, ...]) -> Result:
         problem, labels, lab = self.problem, iteration.labels, settings.features.is_lab
@@ -194,7 +187,7 @@ class SegmentJob(OnGrid):
             confidence=confidence,
             alternatives=iteration.alternatives,
             image=self.image,
-            _label=self.label_components,
+            _label=blocks.label_components if (blocks := active_blocks()) else label,
         )
 
 
@@ -210,9 +203,9 @@ def _allowed(values: Array, box: Box | None, limits: Any) -> Array | None:
             raise InputError(
                 "An intensity range needs a grey image. Choose one channel, or leave the range out."
             )
-        for limit, within in zip(limits, (values[0].__ge__, values[0].__le__), strict=True):
+        for limit, admits in zip(limits, (values[0].__ge__, values[0].__le__), strict=True):
             if limit is not None:
-                allowed = allowed & within(np.float64(limit))
+                allowed = allowed & admits(np.float64(limit))
     return readable(allowed)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..compute import any_of, cut, full, namespace, part_of, pasted, readable, stored
+from ..compute import namespace
+from ..compute.blocks import any_of, cut, full, padded, part_of, pasted, readable, stored
 from ..core.components import bounding_box, kept_components
 from ..core.feature_image import FeatureImage
 from ..image import Array, Box
@@ -45,10 +46,7 @@ def cleaned(
 
 def _handed_over(labels: Array, strays: Array, features: FeatureImage, regions: list[int]) -> Array:
     """Return the map of least boundary in which the strays, and they alone, have changed region."""
-    xp, part = namespace(labels), bounding_box(strays)
-    part = tuple(
-        slice(max(s.start - 1, 0), min(s.stop + 1, n)) for s, n in zip(part, labels.shape, strict=True)
-    )
+    xp, part = namespace(labels), padded(bounding_box(strays), (1, 1, 1), labels.shape)[0]
     before, strays = cut(labels, part), cut(strays, part)
 
     def terms(box: Box) -> Terms:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..compute import namespace, stored
+from ..compute import namespace
+from ..compute.blocks import stored
 from ..core.feature_image import as_channel
 from ..core.problem import BACKGROUND, OBJECT, Problem
 from ..fusion import seed_points

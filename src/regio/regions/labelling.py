@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import by_boxes, namespace, on_gpu, part_of, readable, share_out
-from ..compute.blocks import active_blocks
-from ..core.boxes import grown, moved
+from ..compute import namespace, on_gpu, share_out
+from ..compute.blocks import active_blocks, by_boxes, part_of, readable, sizes
+from ..core.boxes import grown, within
 from ..core.feature_image import FeatureImage
 from ..image import Array, Box
 from ..search.loop import free_at_the_roi
@@ -80,7 +80,7 @@ def label_map(
         box = grown(block, [HALO] * 3, features)
         regions, valid = costs.regions(box), part_of(features.valid, box)
         if len(regions) == 1 or (valid is not None and not valid.any()):
-            labels = xp.full([s.stop - s.start for s in box], regions[0], np.uint8)
+            labels = xp.full(sizes(box), regions[0], np.uint8)
         else:
             cost, edges = costs.terms(box)
             if pins is not None and (pinned := part_of(pins, box)).any():
@@ -92,15 +92,15 @@ def label_map(
             labels = (
                 labels + np.uint8(1) if regions[-1] == len(regions) else xp.asarray(regions, np.uint8)[labels]
             )
-        return (labels if valid is None else labels * valid)[moved(block, box, -1)]
+        return (labels if valid is None else labels * valid)[within(block, box)]
 
     def make(whole: Box) -> Array:
-        out = xp.empty([s.stop - s.start for s in whole], np.uint8)
+        out = xp.empty(sizes(whole), np.uint8)
         blocks = list(_blocks(whole, costs, features, most))
 
         def fill(first: int, last: int) -> None:
             for block in blocks[first:last]:
-                out[moved(block, whole, -1)] = solve(block)
+                out[within(block, whole)] = solve(block)
 
         share_out(fill, len(blocks), len(blocks), at_once=1 if chunked or on_gpu(out) else 8)
         return out
@@ -113,7 +113,7 @@ def _blocks(box: Box, costs: Costs, features: FeatureImage, most: int) -> Iterat
     padded = grown(box, [HALO] * 3, features)
     count = len(costs.regions(padded))
     lengths = [(s.stop - s.start - 1) * side for s, side in zip(box, features.spacing, strict=True)]
-    if count == 1 or count * math.prod(s.stop - s.start for s in padded) <= most or max(lengths) < 2 * HALO:
+    if count == 1 or count * math.prod(sizes(padded)) <= most or max(lengths) < 2 * HALO:
         yield box
         return
     axis = int(np.argmax(lengths))

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import any_of, blockwise, namespace, over_blocks, stored, to_host, value_range
+from ..compute import namespace, to_host
+from ..compute.blocks import any_of, blockwise, over_blocks, stored, value_range
 from ..errors import InputError
 from ..image import Array
 from ..result import Partition

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import namespace, part_of, stored
+from ..compute import namespace
+from ..compute.blocks import part_of, stored
 from ..core.feature_image import FeatureImage
 from ..core.filters import blurred
 from ..core.sampling import sample_voxels

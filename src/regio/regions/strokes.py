@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compute import blockwise, namespace, part_of, share_out, stored
-from ..compute.blocks import active_blocks
-from ..core.boxes import hull, meets, moved, overlap
+from ..compute import namespace, share_out
+from ..compute.blocks import active_blocks, blockwise, part_of, sizes, stored
+from ..core.boxes import hull, meets, moved, overlap, within
 from ..core.problem import BACKGROUND, OBJECT, Problem
 from ..fusion import Detection, Points, Scene
 from ..image import Array, Box
@@ -99,13 +99,13 @@ class Claims:
 
         def terms(box: Box) -> Terms:
             present, box = regions(box), moved(box, part)
-            shape = [s.stop - s.start for s in box]
+            shape = sizes(box)
             cost, edges = xp.full((len(present), *shape), 100 * SURE), xp.full(shape, stiffest)
             cost[present.index(self.outer)] = 0
             for claim in self.claims:
                 if meets(claim.part, box):
                     shared = overlap(claim.part, box)
-                    source, target = moved(shared, claim.part, -1), moved(shared, box, -1)
+                    source, target = within(shared, claim.part), within(shared, box)
                     own, weights = cost[(present.index(claim.region), *target)], edges[target]
                     xp.minimum(own, part_of(claim.cost, source) * (1 / _STEPS), out=own)
                     share = 255 if claim.edges is None else part_of(claim.edges, source)

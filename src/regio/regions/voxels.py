@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..compute import count_voxels
+from ..compute.blocks import count_voxels
 from ..core.feature_image import FeatureImage
 from ..core.sampling import gathered, lattice
 from ..image import Array

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ..compute import count_voxels
+from ..compute.blocks import count_voxels
 from ..fusion import DOUBTFUL
 from ..image import Array
 from ..result import StopReason

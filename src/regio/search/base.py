@@ -9,11 +9,14 @@ from typing import Annotated, Any, Literal
 
 from ..core.configuration import AUTO, Auto, Configuration, Count, NonNegative, Share
 from ..core.problem import Problem
+from ..image import Array
 from ..models import Model
+from ..models.base import FixedCost
+from ..result import StopReason
 from ..solvers import PrimalDual, Solver
 from ..terms import Features
 from ..terms.edges import Edges
-from .loop import Iteration
+from .loop import Iteration, StopRule, alternate, last
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,29 @@ def with_edges(problem: Problem, settings: Method) -> Problem:
     if isinstance(settings.edges, Edges):
         return replace(problem, edges=settings.edges.weights(problem.features))
     return problem
+
+
+def run_model(problem: Problem, start: Array, settings: Method) -> Iterator[Iteration]:
+    """Run the loop with the settings' own model."""
+    estimator, limits = (
+        settings.model.estimator(problem.features),
+        StopRule(settings.tol, settings.max_num_iter),
+    )
+    return alternate(problem, estimator, settings.solver, start, settings.smoothness, limits)
+
+
+def solve_for(problem: Problem, cost: Array, start: Array, nats: float, settings: Method) -> Iteration:
+    """Minimise Mory eq. 9 for a cost that stays as it is, where a face of boundary costs so many nats."""
+    rule = StopRule(1, settings.max_num_iter)  # only the solver has to converge
+    final = last(
+        alternate(
+            with_edges(problem, settings),
+            FixedCost(cost),
+            settings.solver,
+            start,
+            lambda term: nats / term.scale,
+            rule,
+        )
+    )
+    stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
+    return replace(final, stop=stop, data_term=None)

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import blockwise, namespace, stored
+from ..compute import namespace
+from ..compute.blocks import blockwise, stored
 from ..core.boxes import grown, overlap
 from ..core.feature_image import FeatureImage, as_channel
 from ..core.filters import blurred, resampled
@@ -16,11 +17,10 @@ from ..core.problem import Problem
 from ..fusion import COMPETITION_LIMIT, Detection, Estimate, Scaling, boundary_model, colours
 from ..image import Array, Box
 from ..models import Model, Parzen
-from ..models.base import FixedCost, compete
-from ..result import StopReason
-from ..terms.edges import Contrast, Edges
-from .base import Method
-from .loop import Iteration, alternate, last
+from ..models.base import compete
+from ..terms.edges import Contrast
+from .base import Method, solve_for
+from .loop import Iteration
 
 SMOOTHNESS = 2.0
 """The default. At that, a face of boundary that lies on no edge costs the nats of `stiffness`."""
@@ -82,22 +82,8 @@ def fused_cost(problem: Problem, estimate: Estimate, part: Box, model: Model) ->
 def settle(problem: Problem, estimate: Estimate, part: Box, model: Model, settings: Method) -> Iteration:
     """Minimise Mory eq. 9 on a part of the grid, for the `fused_cost`."""
     near, cost = fused_cost(problem, estimate, part, model)
-    features = near.features
-    nats = settings.smoothness / SMOOTHNESS * stiffness(estimate, features)
-    edges = settings.edges.weights(features) if isinstance(settings.edges, Edges) else near.edges
-    final = last(
-        alternate(
-            replace(near, edges=edges),
-            FixedCost(cost),
-            settings.solver,
-            cost < 0,
-            smoothness=lambda data_term: nats / data_term.scale,
-            tol=1,  # the cost stays as it is, so only the solver has to settle
-            max_num_iter=settings.max_num_iter,
-        )
-    )
-    stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
-    return replace(final, stop=stop, data_term=None, part=part, confidence=estimate.confidence)
+    nats = settings.smoothness / SMOOTHNESS * stiffness(estimate, near.features)
+    return replace(solve_for(near, cost, cost < 0, nats, settings), part=part, confidence=estimate.confidence)
 
 
 def _allowance(confidence: float) -> float:

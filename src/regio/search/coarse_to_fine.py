@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 
-from ..compute import all_of, any_of
+from ..compute.blocks import all_of, any_of
 from ..core.configuration import Configuration, Count
 from ..core.filters import resampled
 from ..core.problem import OBJECT, Problem
@@ -18,8 +18,8 @@ from ..image import Array, Box
 from ..models import Model
 from ..result import StopReason
 from ..solvers import Solver
-from .base import Method, Search, with_edges
-from .loop import Iteration, alternate, last
+from .base import Method, Search, run_model, with_edges
+from .loop import Iteration, StopRule, alternate, last
 from .polarity import is_reversed
 from .smoothness import balanced
 from .starts import Threshold
@@ -45,8 +45,9 @@ class Stage(Configuration):
     def run(self, level: Problem, solver: Solver, mask: Array, max_num_iter: int) -> Iteration:
         """Return the last iteration on a problem that is already reduced."""
         estimator = self.model.resolved(level.features).estimator(level.features)
-        limits: dict[str, Any] = {"tol": STAGE_TOL, "max_num_iter": max_num_iter}
-        return last(alternate(level, estimator, solver.rough(), mask, smoothness=balanced, **limits))
+        return last(
+            alternate(level, estimator, solver.rough(), mask, balanced, StopRule(STAGE_TOL, max_num_iter))
+        )
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,8 @@ class CoarseToFine(Search):
             outcome = stage.run(level, settings.solver, entry(level, box), STAGE_ITERATIONS)
             if outcome.stop != StopReason.ONE_REGION:  # else the object is too fine for this stage
                 found = outcome.labels > 0, box
-        return alternate(
-            problem,
-            settings.model.estimator(problem.features),
-            settings.solver,
-            entry(problem, zoomed(problem.shape, 1, problem.features.spacing)),
-            smoothness=settings.smoothness,
-            tol=settings.tol,
-            max_num_iter=settings.max_num_iter,
+        return run_model(
+            problem, entry(problem, zoomed(problem.shape, 1, problem.features.spacing)), settings
         )
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compute import cut, full, pasted
-from ..compute.blocks import whole_grid
+from ..compute.blocks import cut, full, pasted, whole_grid
 from ..core.boxes import extent
 from ..core.components import kept_components, label
 from ..core.feature_image import as_channel, membership_of
@@ -47,10 +46,7 @@ class Correction(Search):
             )
         mask, confidence = corrected(problem, problem.init, settings)
         labels = problem.features.labels(mask)
-        final = Iteration(
-            labels, membership_of(labels), 0.0, 0.0, settings.smoothness, None, StopReason.CONVERGED
-        )
-        yield replace(final, confidence=confidence)
+        yield Iteration(labels, membership_of(labels), StopReason.CONVERGED, confidence=confidence)
 
 
 def corrected(problem: Problem, earlier: Array, settings: Method) -> tuple[Array, float | None]:

@@ -7,23 +7,12 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import singledispatch
-from itertools import count
 from typing import Protocol
 
 import numpy as np
 
-from ..compute import (
-    LANES,
-    accumulate,
-    count_voxels,
-    kernel,
-    lane,
-    namespace,
-    over_blocks,
-    team,
-    teams,
-    to_host,
-)
+from ..compute import LANES, accumulate, kernel, lane, namespace, team, teams, to_host
+from ..compute.blocks import count_voxels, over_blocks
 from ..core.feature_image import FeatureImage
 from ..core.filters import neighbours_along
 from ..core.problem import BACKGROUND, OBJECT, Problem
@@ -118,14 +107,32 @@ class Iteration:
 
     labels: Array
     membership: Array
-    changed: float
-    energy: float
-    smoothness: float
-    data_term: DataTerm | None
     stop: StopReason | None
+    changed: float = 0.0
+    energy: float = 0.0
+    smoothness: float = 0.0
+    data_term: DataTerm | None = None
     part: Box | None = None
     confidence: float | None = None
     alternatives: tuple[dict[str, str], ...] = ()
+
+
+class StopRule:
+    """Says when a loop ends, from the share of voxels that changed region at each iteration."""
+
+    def __init__(self, tol: float, max_num_iter: int) -> None:
+        self.tol, self.max_num_iter = tol, max_num_iter
+        self.num_iter, self.fewest, self.stalled = 0, math.inf, 0
+
+    def after(self, share: float, settled: bool = True) -> StopReason | None:
+        """Count an iteration, in which the solver may have been cut short."""
+        self.num_iter += 1
+        self.stalled, self.fewest = (0, share) if share < self.fewest else (self.stalled + 1, self.fewest)
+        if share <= self.tol and (settled or self.stalled):
+            return StopReason.CONVERGED
+        if self.stalled >= _PATIENCE and share <= 10 * self.tol:
+            return StopReason.STALLED
+        return StopReason.MAX_NUM_ITER if self.num_iter >= self.max_num_iter else None
 
 
 def alternate(
@@ -133,11 +140,8 @@ def alternate(
     estimator: Estimator,
     solver: Solver,
     mask: Array,
-    labels: Array | None = None,
-    *,
     smoothness: float | Callable[[DataTerm], float],
-    tol: float,
-    max_num_iter: int,
+    rule: StopRule,
 ) -> Iterator[Iteration]:
     """Minimise Mory eq. 9 over the region parameters and the membership in turn.
 
@@ -146,47 +150,28 @@ def alternate(
         estimator: The model.
         solver: The solver.
         mask: Where the solver starts.
-        labels: What the model is first fitted to, if not `mask`: memberships, or IGNORED.
         smoothness: The boundary's weight, or a rule for it.
-        tol: The share of voxels changing region at which to stop.
-        max_num_iter: The most iterations.
+        rule: When to stop.
     """
     features = estimator.encode(problem.features)
-    fitted_to_mask = labels is None
-    current = features.labels(problem.pinned(mask))
-    labels = current if labels is None else labels
-    alternation = begin_alternation(current, problem, estimator, features, solver)
-    fewest, stalled = math.inf, 0
-    for num_iter in count(1):
-        data_term = alternation.compete(labels, current)
+    labels = features.labels(problem.pinned(mask))
+    alternation, stop = begin_alternation(labels, problem, estimator, features, solver), None
+    while not stop:
+        data_term = alternation.compete(labels)
         weight = smoothness(data_term) if callable(smoothness) else smoothness
-        (energy, settled), membership, current, (changed, inside, valid) = alternation.solve(
-            data_term, weight
-        )
-        labels, share = current, changed / max(valid, 1)
-
-        stalled, fewest = (0, changed) if changed < fewest else (stalled + 1, fewest)
-        stop = None
+        (energy, settled), membership, labels, (changed, inside, valid) = alternation.solve(data_term, weight)
         if not math.isfinite(energy):
             raise FloatingPointError("The energy is not finite.")
-        if inside in (0, valid):
-            stop = StopReason.ONE_REGION
-        elif share <= tol and (settled or stalled) and (fitted_to_mask or num_iter > 1):
-            stop = StopReason.CONVERGED
-        elif stalled >= _PATIENCE and share <= 10 * tol:
-            stop = StopReason.STALLED
-        elif num_iter >= max_num_iter:
-            stop = StopReason.MAX_NUM_ITER
-        yield Iteration(current, membership, share, energy, weight, data_term, stop)
-        if stop:
-            return
+        share = changed / max(valid, 1)
+        stop = StopReason.ONE_REGION if inside in (0, valid) else rule.after(share, settled)
+        yield Iteration(labels, membership, stop, share, energy, weight, data_term)
 
 
 class Alternation(Protocol):
     """The two halves of an iteration, with what they keep from one iteration to the next."""
 
-    def compete(self, labels: Array, current: Array) -> DataTerm:
-        """Fit the model to `labels`, and return its competition over the `current` regions."""
+    def compete(self, labels: Array) -> DataTerm:
+        """Fit the model to a label map, and return its competition."""
 
     def solve(self, data_term: DataTerm, weight: float) -> tuple[Outcome, Array, Array, Array]:
         """Return the solver's outcome, its membership, and what `threshold` makes of that."""
@@ -208,9 +193,9 @@ class _InMemory:
         self.state = solver.start(labels > 0, encoded.spacing, free_at_the_roi(problem.edges, encoded.valid))
         self.cost = namespace(labels).empty(problem.shape, np.float32)
 
-    def compete(self, labels: Array, current: Array) -> DataTerm:
+    def compete(self, labels: Array) -> DataTerm:
         self.estimator.cost(self.encoded, labels, self.estimator.totals(self.encoded, labels), self.cost)
-        return DataTerm.of(self.cost, current, self.encoded.valid)
+        return DataTerm.of(self.cost, labels, self.encoded.valid)
 
     def solve(self, data_term: DataTerm, weight: float) -> tuple[Outcome, Array, Array, Array]:
         complete_cost(self.cost, data_term.scale, self.problem)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compute import count_voxels, cut, loaded, part_of, to_host, value_range
+from ..compute import to_host
+from ..compute.blocks import count_voxels, cut, loaded, part_of, value_range
 from ..core.components import faces
 from ..core.feature_image import IGNORED, holds_both
 from ..core.problem import Problem

@@ -10,15 +10,15 @@ from typing import Literal
 import numpy as np
 
 from .. import fusion
-from ..compute import cut, full, namespace, pasted
-from ..compute.blocks import sizes, whole_grid
-from ..core.boxes import hull, moved, sides
+from ..compute import namespace
+from ..compute.blocks import cut, full, pasted, sizes, whole_grid
+from ..core.boxes import hull, sides, within
 from ..core.configuration import to_json
 from ..core.problem import OBJECT, Problem
 from ..fusion import Detection, Points, Scene
-from .base import Method, Search, with_edges
+from .base import Method, Search, run_model, with_edges
 from .boundary import settle, surroundings, unsettled
-from .loop import Iteration, alternate
+from .loop import Iteration
 
 _THINNEST = 64  # in voxels of the finest axis
 
@@ -63,15 +63,7 @@ class Fusion(Search):
         start = full(problem.shape, False, bool, problem.features.values)
         for estimate, part in parts:
             start = pasted(start, part, cut(start, part) | (unsettled(problem, estimate, part)[1] > 0))
-        yield from alternate(
-            with_edges(problem, settings),
-            settings.model.estimator(problem.features),
-            settings.solver,
-            start,
-            smoothness=settings.smoothness,
-            tol=settings.tol,
-            max_num_iter=settings.max_num_iter,
-        )
+        yield from run_model(with_edges(problem, settings), start, settings)
 
 
 def scene_of(problem: Problem, settings: Method) -> Scene:
@@ -105,7 +97,7 @@ def _joined(problem: Problem, iterations: list[Iteration]) -> Iteration:
     )
     membership = full(sizes(whole), 0, np.float32, problem.features.values)
     for iteration in iterations:
-        part = moved(iteration.part or whole, whole, -1)
+        part = within(iteration.part or whole, whole)
         own = iteration.membership * (iteration.labels >= 0)
         membership = pasted(membership, part, xp.maximum(cut(membership, part), own))
     least = min(iterations, key=lambda iteration: iteration.confidence or 0)

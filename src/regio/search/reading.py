@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta
 
 from .. import survey
-from ..compute import pasted
-from ..compute.blocks import whole_grid
+from ..compute.blocks import pasted, whole_grid
 from ..core.configuration import Count, NonNegative, Share
 from ..core.feature_image import membership_of
 from ..core.problem import Problem
@@ -99,10 +98,14 @@ class Reading(Search):
         grid = whole_grid(problem.shape)
         if sure := self.emptiness(finding):
             labels = problem.seeded_labels()
-            final = Iteration(
-                labels, membership_of(labels), 0.0, 0.0, 0.0, None, StopReason.NOTHING, grid, sure
+            yield Iteration(
+                labels,
+                membership_of(labels),
+                StopReason.NOTHING,
+                part=grid,
+                confidence=sure,
+                alternatives=_alternatives(finding, None),
             )
-            yield replace(final, alternatives=_alternatives(finding, None))
             return
         inner = problem if finding.part == grid else problem[finding.part]
         final = refined(inner, finding, self.trust or 0, settings)

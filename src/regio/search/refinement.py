@@ -8,30 +8,16 @@ from functools import partial
 import numpy as np
 
 from .. import survey
-from ..compute import (
-    LANES,
-    blockwise,
-    full,
-    kernel,
-    lane,
-    namespace,
-    part_of,
-    pasted,
-    stored,
-    team,
-    teams,
-    to_host,
-)
-from ..compute.blocks import whole_grid
+from ..compute import LANES, kernel, lane, namespace, team, teams, to_host
+from ..compute.blocks import blockwise, full, part_of, pasted, stored, whole_grid
 from ..core.feature_image import FeatureImage, channel_of, holds_both
 from ..core.filters import resampled
 from ..core.problem import Problem
 from ..image import Array
-from ..models.base import FixedCost, compete
-from ..result import StopReason
+from ..models.base import compete
 from ..survey import Candidate, Finding
-from .base import Method, with_edges
-from .loop import Iteration, alternate, last
+from .base import Method, solve_for
+from .loop import Iteration
 
 NATS = 4.0
 """The usual spread of the cost, against which the smoothness is weighed."""
@@ -90,19 +76,10 @@ def refined(problem: Problem, finding: Finding, trust: float, settings: Method) 
             cost, mark.box, xp.where(xp.asarray(mark.covered), -_SURE if on_object else _SURE, near)
         )
     del odds, competition, labels
-    iterations = alternate(
-        with_edges(replace(problem, features=replace(features, valid=finding.field)), settings),
-        FixedCost(cost),
-        settings.solver,
-        cost < 0 if problem.init is None else problem.init,
-        smoothness=lambda data_term: NATS * settings.smoothness / data_term.scale,
-        tol=1,  # the cost stays as it is, so only the solver has to settle
-        max_num_iter=settings.max_num_iter,
-    )
-    final = last(iterations)
-    membership = final.membership if finding.field is None else final.membership * finding.field
-    stop = final.stop if final.stop == StopReason.MAX_NUM_ITER else StopReason.CONVERGED
-    return replace(final, membership=membership, stop=stop, data_term=None)
+    within_field = replace(problem, features=replace(features, valid=finding.field))
+    start = cost < 0 if problem.init is None else problem.init
+    final = solve_for(within_field, cost, start, NATS * settings.smoothness, settings)
+    return final if finding.field is None else replace(final, membership=final.membership * finding.field)
 
 
 @kernel

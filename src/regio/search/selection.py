@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..compute import any_of
+from ..compute.blocks import any_of
 from ..core.feature_image import with_mask_changed
 from ..core.problem import Problem
 from ..result import StopReason

@@ -8,14 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from ..compute import blockwise, full, namespace, value_range
+from ..compute import namespace
+from ..compute.blocks import blockwise, full, value_range
+from ..core.boxes import within
 from ..core.configuration import Configuration, NonNegative, Positive
 from ..core.feature_image import FeatureImage, as_channel, channel_of
 from ..core.filters import blurred
 from ..core.sampling import sample_voxels
 from ..image import Array, Box
 from ..models.base import LocalEstimator, compete
-from ..models.grids import Grid, Patch, Subvolume, within
+from ..models.grids import Grid, Patch, Subvolume
 from ..models.lpa import fit_polynomial, window_moments
 from ..models.moments import cell_moments
 from ..models.quadratics import evaluate_patch

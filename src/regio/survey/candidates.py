@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import host_kernel, share_out
+from ..compute.blocks import sizes
 from ..fusion.network import Weights
 from ..image import Array, Box
 from .pyramid import Pyramid, halved
@@ -69,7 +70,7 @@ def proposals(weights: Weights, pyramid: Pyramid) -> Iterator[list[Candidate]]:
 def _at_zoom(
     weights: Weights, pyramid: Pyramid, level: int, top: int, view: Box, census: Census
 ) -> list[Candidate]:
-    seen = math.prod(s.stop - s.start for s in view) / math.prod(pyramid[level + 1].shape)
+    seen = math.prod(sizes(view)) / math.prod(pyramid[level + 1].shape)
     place = [level == top, level == 0, min(top - level, 5) / 3, max(math.log(seen), -6) / 3]
     found: list[list[Candidate]] = [[], []]
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import blockwise, by_boxes, full, namespace, part_of, pasted, value_range
-from ..compute.blocks import whole_grid
+from ..compute import namespace
+from ..compute.blocks import blockwise, by_boxes, full, part_of, pasted, value_range, whole_grid
 from ..core.boxes import moved
 from ..core.feature_image import FeatureImage
 from ..core.sampling import gathered

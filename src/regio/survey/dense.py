@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import by_boxes, share_out
-from ..core.boxes import meets, moved, overlap
+from ..compute import share_out
+from ..compute.blocks import by_boxes, sizes
+from ..core.boxes import meets, overlap, within
 from ..fusion.network import Weights
 from ..image import Array, Box
 from .pyramid import Pyramid, scaled
@@ -44,7 +45,7 @@ def _odds_in(
     weights: Weights, pyramid: Pyramid, level: int, tones: Tones, kinds: tuple[int, ...], box: Box
 ) -> Array:
     steps, shape = pyramid.steps(level), pyramid[level].shape
-    out = np.empty((len(kinds), *(s.stop - s.start for s in box)), np.float32)
+    out = np.empty((len(kinds), *sizes(box)), np.float32)
     pairs = (
         tuple(zip(*tile, strict=True))
         for tile in itertools.product(*tiles(pyramid[level + 1].shape, pyramid.ndim))
@@ -58,7 +59,7 @@ def _odds_in(
                 overlap(scaled(own, steps, shape), box),
             )
             for target, kind in zip(out, kinds, strict=True):
-                target[moved(part, box, -1)] = look.odds(kind)[moved(part, scaled(seen, steps, shape), -1)]
+                target[within(part, box)] = look.odds(kind)[within(part, scaled(seen, steps, shape))]
 
     share_out(fill, len(todo), len(todo))
     return out

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import blockwise, namespace, stored
+from ..compute import namespace
+from ..compute.blocks import blockwise, stored
 from ..core.feature_image import FeatureImage
 from ..core.sampling import gathered
 from ..fusion.grids import cell_means

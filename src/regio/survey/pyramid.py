@@ -9,19 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import (
-    LANES,
-    by_boxes,
-    kernel,
-    lane,
-    namespace,
-    on_gpu,
-    part_of,
-    share_out,
-    team,
-    teams,
-    value_range,
-)
+from ..compute import LANES, kernel, lane, namespace, on_gpu, share_out, team, teams
+from ..compute.blocks import by_boxes, part_of, value_range
 from ..core.feature_image import FeatureImage
 from ..core.sampling import gathered, sample_voxels
 from ..image import Array, Box

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import LANES, blockwise, inline, kernel, lane, namespace, team, teams, value_range
+from ..compute import LANES, inline, kernel, lane, namespace, team, teams
+from ..compute.blocks import blockwise, value_range
 from ..core.feature_image import FeatureImage
 from ..core.filters import correlate
 from ..core.sampling import sample_voxels

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute import LANES, blockwise, kernel, lane, namespace, team, teams
+from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..compute.blocks import blockwise
 from ..core.configuration import Configuration, Positive, Share
 from ..core.feature_image import FeatureImage
 from ..core.sampling import mean_within

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..compute import LANES, blockwise, kernel, lane, namespace, over_blocks, stored, team, teams, value_range
+from ..compute import LANES, kernel, lane, namespace, team, teams
+from ..compute.blocks import blockwise, over_blocks, stored, value_range
 from ..core.configuration import Configuration
 from ..core.feature_image import FeatureImage, as_channel, channel_of
 from ..core.filters import neighbours_along

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...compute import any_of
+from ...compute.blocks import any_of
 from ...core.configuration import AUTO
 from ...core.problem import OBJECT, Problem
 from ...core.sampling import sample_voxels

@@ -14,6 +14,7 @@ from ...core.filters import block_means, neighbours_along
 from ...core.sampling import zoomed
 from ...image import Array
 from ...models import Parzen
+from ...models.base import compete
 from ...models.moments import mean_and_variance, region_moments
 
 _FEWEST = 400  # voxels, under which any smooth image looks like a step
@@ -76,9 +77,7 @@ def along_contrast(features: FeatureImage, labels: Array) -> tuple[Array, float,
 def likelihood_ratio(features: FeatureImage, labels: Array) -> Array:
     """Return r under global Parzen densities, whose mean differs between any regions that differ at all."""
     estimator = Parzen().resolved(features).estimator(features)
-    codes, field = estimator.encode(features), namespace(labels).empty(labels.shape, np.float32)
-    estimator.cost(codes, labels, estimator.totals(codes, labels), field)
-    return field
+    return compete(labels, estimator, estimator.encode(features))
 
 
 def solidity(labels: Array, width: int) -> float:

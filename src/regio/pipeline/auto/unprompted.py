@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...compute import cut
+from ...compute.blocks import cut
 from ...core.configuration import AUTO
 from ...core.feature_image import holds_both
 from ...core.problem import Problem

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from ...compute import any_of, cut
+from ...compute.blocks import any_of, cut
 from ...core.filters import block_means
 from ...core.problem import Problem
 from ...core.sampling import lattice

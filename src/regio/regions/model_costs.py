@@ -1,4 +1,4 @@
-"""The loop for any number of regions: a model is fitted to a label map, and its costs give the next."""
+"""A fitted model's costs for any number of regions, and the smoothness that suits them."""
 
 from __future__ import annotations
 
