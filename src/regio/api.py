@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .compute import namespace, use_workers
-from .compute.arrays import load_cupy
+from .compute.arrays import device_of, load_cupy
 from .compute.blocks import is_lazy, use_blocks
 from .core.configuration import AUTO, Count, validated
 from .errors import InputError
@@ -215,15 +215,18 @@ def _started(
 
         blocks = workspace_for(checked, settings, arrays, previous, device, workers)
     begin, xp = SegmentJob.of if kind is Settings else PartitionJob.of, _namespace_for(checked.array, device)
-    job = _guarded(workers, blocks, begin, checked, settings, arrays, previous, xp, *more)
-    return _watched(job.steps(), workers, blocks, callback)
+    guarded = partial(_guarded, workers, checked.array)
+    job = guarded(blocks, begin, checked, settings, arrays, previous, xp, *more)
+    return _watched(job.steps(), guarded, blocks, callback)
 
 
-def _watched(steps: Iterator[Step], workers: int | None, blocks: Any, callback: Any) -> Iterator[Step]:
+def _watched(
+    steps: Iterator[Step], guarded: Callable[..., Any], blocks: Any, callback: Any
+) -> Iterator[Step]:
     def result_of(step: Step) -> Any:
-        return _guarded(workers, blocks if step.stop_reason else blocks and blocks.aside(), step.result)
+        return guarded(blocks if step.stop_reason else blocks and blocks.aside(), step.result)
 
-    while step := _guarded(workers, blocks, next, steps, None):
+    while step := guarded(blocks, next, steps, None):
         step = replace(step, _build=cache(partial(result_of, step)))
         if step.stop_reason:
             step.result()
@@ -232,12 +235,14 @@ def _watched(steps: Iterator[Step], workers: int | None, blocks: Any, callback: 
         yield step
 
 
-def _guarded(workers: int | None, blocks: Any, work: Callable[..., Any], *arguments: Any) -> Any:
-    """Do some work on the caller's threads and blocks, and say what to do if the GPU is too small."""
+def _guarded(
+    workers: int | None, image: Array, blocks: Any, work: Callable[..., Any], *arguments: Any
+) -> Any:
+    """Do some work on the caller's threads, blocks and GPU, and say what to do if the GPU is too small."""
     cupy = sys.modules.get("cupy")
     full: Any = cupy.cuda.memory.OutOfMemoryError if cupy else ()
     try:
-        with use_workers(workers), use_blocks(blocks):
+        with use_workers(workers), use_blocks(blocks), device_of(image):
             return work(*arguments)
     except full as error:
         raise InputError(

@@ -5,6 +5,7 @@ one lane after another, so a kernel that forgets its lanes gives a wrong result.
 """
 
 import types
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -13,13 +14,25 @@ from regio.compute import inline
 
 downloads = []  # the size of each array that crossed to the host
 launches = set()  # each kernel, with its arguments' types
+captures = []  # each CUDA graph
+current = [0]  # the devices that have been entered
+
+
+class Device(NamedTuple):
+    id: int
+
+    def __enter__(self):
+        current.append(self.id)
+
+    def __exit__(self, *_):
+        current.pop()
 
 
 class ndarray:
     __array_priority__ = 100
 
     def __init__(self, data):
-        self._data = np.asarray(data)
+        self._data, self.device = np.asarray(data), Device(current[-1])
 
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -100,6 +113,7 @@ _SECOND_LANE = inline(_second_lane)
 
 def launch(kernel, count, arguments):
     arrays = _unwrapped(arguments)
+    assert {a.device.id for a in arguments if isinstance(a, ndarray)} == {current[-1]}, "another device"
     launches.add(
         (kernel, tuple((a.dtype, a.ndim, a.flags.c_contiguous) if np.ndim(a) else type(a) for a in arrays))
     )
@@ -134,5 +148,7 @@ def modules(real):
     return {
         "cupy": cupy,
         "cupyx.scipy.ndimage": space(label=label),
-        "regio.compute.cuda": space(launch=launch, replayable=lambda launches: launches),
+        "regio.compute.cuda": space(
+            launch=launch, replayable=lambda launches: captures.append(0) or launches
+        ),
     }

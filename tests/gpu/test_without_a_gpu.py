@@ -74,6 +74,21 @@ def test_device_arrays_give_the_cpus_mask_and_stay_on_the_device(cupy, case):
     assert dice(step.mask.get(), regio.segment(image, tol=0, max_num_iter=4, **arguments).mask) >= 0.999
 
 
+def test_the_work_goes_to_the_images_own_device(cupy):
+    with imitation.Device(1):
+        image = cupy.asarray(FLAT)
+    result = regio.segment(image, model=Gaussian())
+    found = result.mask, result.labels, regio.competition(image, result, Gaussian())
+    assert [array.device.id for array in found] == [1, 1, 1]
+
+
+def test_the_loop_captures_one_graph_and_previews_stay_on_the_host(cupy):
+    imitation.captures.clear(), imitation.downloads.clear()
+    result = regio.segment(cupy.asarray(FLAT), model=Gaussian(12), tol=0, max_num_iter=4)
+    assert result.num_iter > 1 and result.settings["search"]["stages"]
+    assert len(imitation.captures) == 1 and len(imitation.downloads) < 40
+
+
 def test_clicks_a_roi_and_a_correction_on_the_device(cupy):
     things = [ball((300, 320), at, 0.04) for at in (0.15, 0.5, 0.85)]
     image = cupy.asarray(np.any(things, axis=0) + np.random.default_rng(0).normal(0, 0.1, (300, 320)))

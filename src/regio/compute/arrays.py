@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ def on_gpu(array: Array) -> bool:
 def namespace(array: Array) -> Any:
     """Return the module that works on this array: CuPy, or NumPy, which hands Dask's to Dask."""
     return sys.modules["cupy"] if on_gpu(array) else np
+
+
+def device_of(array: Array) -> Any:
+    """Return a context in which new arrays and kernels go to an array's own GPU, if it is on one."""
+    return array.device if on_gpu(array) else nullcontext()
 
 
 def to_host(array: Array) -> Array:

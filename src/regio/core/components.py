@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..compute import namespace, on_gpu, to_host
+from ..compute.arrays import device_of
 from ..compute.blocks import blockwise, cut, loaded, over_blocks, stored, whole_grid
 from ..image import Array, Box
 from .boxes import hull, moved
@@ -22,7 +23,10 @@ def _ndimage(array: Array) -> Any:
 def label(mask: Array, corners: bool = True) -> Array:
     """Number a mask's components from 1, as int32. With `corners`, voxels need not share a face to join."""
     flat = mask.reshape([n for n in mask.shape if n > 1] or [1])
-    return _ndimage(mask).label(flat, np.ones((3,) * flat.ndim) if corners else None)[0].reshape(mask.shape)
+    with device_of(mask):
+        return (
+            _ndimage(mask).label(flat, np.ones((3,) * flat.ndim) if corners else None)[0].reshape(mask.shape)
+        )
 
 
 def faces(array: Array) -> list[Array]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compute import namespace
+from ..compute import namespace, to_host
 from ..compute.blocks import blockwise, cut, over_blocks, part_of
 from ..errors import InputError
 from ..image import Array, Box
@@ -61,6 +61,12 @@ class FeatureImage:
         """Return a box in memory, which knows its place in the whole."""
         values, valid = part_of(self.values, box), part_of(self.valid, box)
         return replace(self, values=values, valid=valid, origin=tuple(s.start for s in box))
+
+    def on_host(self) -> FeatureImage:
+        """Return a preview in host memory, where many small steps are quicker than on a GPU."""
+        return replace(
+            self, values=to_host(self.values), valid=None if self.valid is None else to_host(self.valid)
+        )
 
     def rescaled(self, zeros: Array, units: Array) -> FeatureImage:
         """Return the features as another image's scaling would have made them."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..compute import namespace
+from ..compute import namespace, on_gpu, to_host
 from ..compute.blocks import blockwise, cut, full, stored
 from ..image import Array, Box
 from .feature_image import FeatureImage
@@ -90,6 +90,15 @@ class Problem:
         )
         arrays = {name: cut(getattr(self, name), part) for name in _FIELDS}
         return replace(self, features=self.features[part], box=box, image=None, **arrays)
+
+    def on_host(self) -> Problem:
+        """Return a preview in host memory."""
+        arrays = {name: to_host(array) for name in _FIELDS if (array := getattr(self, name)) is not None}
+        return (
+            replace(self, features=self.features.on_host(), image=None, **arrays)
+            if on_gpu(self.features.values)
+            else self
+        )
 
     def averaged(self, part: Box) -> Problem:
         """Return the problem on a lattice whose voxels are the means of their blocks.

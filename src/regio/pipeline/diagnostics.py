@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from ..compute import namespace
+from ..compute.arrays import device_of
 from ..core.configuration import AUTO, Auto, validated
 from ..core.feature_image import IGNORED, FeatureImage
 from ..errors import InputError
@@ -22,6 +25,16 @@ from .placement import placed
 from .settings import Settings
 
 
+def _on_its_device(function: Callable[..., Array]) -> Callable[..., Array]:
+    @wraps(function)
+    def call(image: Array | Image, *arguments: Any, **options: Any) -> Array:
+        with device_of(getattr(image, "array", image)):
+            return function(image, *arguments, **options)
+
+    return call
+
+
+@_on_its_device
 def competition(image: Array | Image, membership: Array | Result, model: Model, **options: Any) -> Array:
     """Return the field r = r1 - r2 for lambda = 1, never rescaled. Negative favours the object.
 
@@ -42,6 +55,7 @@ def competition(image: Array | Image, membership: Array | Result, model: Model, 
     return out.reshape(checked.geometry.shape)
 
 
+@_on_its_device
 def select_scales(
     image: Array | Image, mask: Array | Result, window: Adaptive | None = None, **options: Any
 ) -> Array:

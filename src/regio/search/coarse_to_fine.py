@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -26,6 +27,7 @@ from .starts import Threshold
 
 # A stage need not be exact: the next one moves the boundary anyway.
 STAGE_TOL, STAGE_ITERATIONS = 1e-3, 30
+_PREVIEW = 2**16  # voxels, up to which a stage runs on the host
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class CoarseToFine(Search):
         for stage in self.stages:
             box = zoomed(problem.shape, stage.zoom, problem.features.spacing)
             level = problem.averaged(box) if stage.average else problem[box]
+            level = level.on_host() if math.prod(level.shape) <= _PREVIEW else level
             outcome = stage.run(level, settings.solver, entry(level, box), STAGE_ITERATIONS)
             if outcome.stop != StopReason.ONE_REGION:  # else the object is too fine for this stage
                 found = outcome.labels > 0, box

@@ -20,8 +20,8 @@ _CELLS = 12  # along each axis, within which brightness is compared
 def brightness(problem: Problem, mask: Array, lab: bool) -> float:
     """Return by how much the object is brighter than the background beside it."""
     box = lattice(problem.shape, _VOXELS)
-    features = problem.features[box]
-    values, labels = features.values[:1] if lab else features.values, features.labels(cut(mask, box))
+    features = problem.features[box].on_host()
+    values, labels = features.values[:1] if lab else features.values, features.labels(to_host(cut(mask, box)))
     cell = tuple(min(max(n // _CELLS, 4), n) for n in labels.shape)
     return float(LocalContrast(contrast_moments(values.astype(np.float32), labels, cell)).contrast.sum())
 

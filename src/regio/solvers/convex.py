@@ -111,6 +111,8 @@ class ConvexState:
             "TILE_Z": tile[0],
             "TILE_Y": tile[1],
         }
+        self.rates = xp.empty(stencil.INNER + width, np.float32)
+        self._scheduled: tuple[Array, Callable[[float], None]] | None = None
         self.sweeps = 0.0
         """The work done so far, in steps over the whole grid."""
 
@@ -151,9 +153,12 @@ class ConvexState:
         tau = self.solver.primal_rate(norm) / smoothness
         rates = np.ones(stencil.INNER + self.grid[2], np.float32)
         rates[: stencil.INNER], rates[-1] = (smoothness, tau, 1 / (tau * norm**2), *self.per), 0
-        rates = xp.asarray(rates)
-        shared = (self.p, cost.reshape(*self.u.shape[:-1], -1), self.edges, runs, self.shape, rates)
-        advance = self._schedule((self.u, self.lead, *shared))
+        self.rates[...] = xp.asarray(rates)
+        shared = (self.p, cost.reshape(*self.u.shape[:-1], -1), self.edges, runs, self.shape, self.rates)
+        # The loop writes each cost into one array, so that a CUDA graph is captured once for all its solves.
+        if self._scheduled is None or self._scheduled[0] is not cost or not cost.flags.c_contiguous:
+            self._scheduled = cost, self._schedule((self.u, self.lead, *shared))
+        advance = self._scheduled[1]
 
         allowed = self.tile_voxels * np.float32(self.solver.gap * smoothness)
         gaps, energies = xp.zeros_like(allowed), xp.zeros((2, *allowed.shape), np.float32)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compute import namespace
 from ...core.feature_image import FeatureImage
 from ...core.filters import block_means, neighbours_along
 from ...core.sampling import zoomed
@@ -34,16 +33,15 @@ class Steps(NamedTuple):
 
 def steps(field: Array, inside: Array, valid: Array | None) -> Iterator[Steps]:
     """Compare a field with a mask or membership, at scales that double."""
-    xp = namespace(field)
-    valid = xp.ones(field.shape, bool) if valid is None else valid
-    sums = xp.stack([field * valid, inside * valid, valid]).astype(np.float32)
+    valid = np.ones(field.shape, bool) if valid is None else valid
+    sums = np.stack([field * valid, inside * valid, valid]).astype(np.float32)
     while True:
-        means, usable = sums[:2] / xp.maximum(sums[2], np.float32(1e-6)), sums[2] > 0.5
+        means, usable = sums[:2] / np.maximum(sums[2], np.float32(1e-6)), sums[2] > 0.5
         pairs = [
-            xp.subtract(*neighbours_along(means, axis)) * xp.logical_and(*neighbours_along(usable, axis))
+            np.subtract(*neighbours_along(means, axis)) * np.logical_and(*neighbours_along(usable, axis))
             for axis in range(3)
         ]
-        a, b = xp.concatenate([pair.reshape(2, -1) for pair in pairs], axis=1)
+        a, b = np.concatenate([pair.reshape(2, -1) for pair in pairs], axis=1)
         both, of_field, of_mask, peaks = (float(x.sum()) + 1e-30 for x in (a * b, a * a, b * b, (b * b) ** 2))
         fitted = both * both / of_mask if of_mask > 1e-12 else 0.0
         left = max(of_field - fitted, 1e-30) / max(len(a) * float(usable.mean()), 1)
@@ -82,10 +80,9 @@ def likelihood_ratio(features: FeatureImage, labels: Array) -> Array:
 
 def solidity(labels: Array, width: int) -> float:
     """Return the share of a mask's variance that blocks of this width keep: near 1 if its parts are wider."""
-    xp = namespace(labels)
-    inside, valid = block_means(xp.stack([labels > 0, labels >= 0]), zoomed(labels.shape, width))
+    inside, valid = block_means(np.stack([labels > 0, labels >= 0]), zoomed(labels.shape, width))
     share = float(inside.sum()) / max(float(valid.sum()), 1e-30)
-    kept = float((inside * inside / xp.maximum(valid, np.float32(1e-6))).sum()) / max(
+    kept = float((inside * inside / np.maximum(valid, np.float32(1e-6))).sum()) / max(
         float(valid.sum()), 1e-30
     )
     return (kept - share * share) / max(share - share * share, 1e-30)

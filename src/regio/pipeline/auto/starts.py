@@ -63,12 +63,12 @@ class _Trials:
         self.lattice = zoomed(problem.shape, self.zoom, spacing)
         sides = [n * side for n, side in zip(problem.shape, spacing, strict=True) if n > 1]
         self.ndim, self.size = len(sides), math.prod(sides) ** (1 / len(sides))
-        self.overview = problem.averaged(self.lattice)
+        self.overview = problem.averaged(self.lattice).on_host()
         self.tried: dict[tuple[Threshold, Stage], Trial] = {}
 
     def _attempt(self, start: Threshold, stage: Stage) -> Trial:
         if (start, stage) not in self.tried:
-            view = self.overview if stage.average else self.problem[self.lattice]
+            view = self.overview if stage.average else self.problem[self.lattice].on_host()
             self.tried[start, stage] = attempt(view, start, stage, self.settings)
         return self.tried[start, stage]
 

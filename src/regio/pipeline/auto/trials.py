@@ -78,7 +78,7 @@ def busiest(problem: Problem, overview: Problem, lattice: Box, zoom: int) -> Box
         count = min(problem.shape[axis] // steps[axis], math.ceil(left ** (1 / (3 - rank))))
         sizes[axis], left = count * steps[axis], left / count
 
-    sampled = problem.features[lattice]
+    sampled = problem.features[lattice].on_host()
     detail = abs(sampled.values - overview.features.values).sum(axis=0)
     detail = detail if sampled.valid is None else detail * sampled.valid
     blocks = [max(1, size // axis.step) for size, axis in zip(sizes, lattice, strict=True)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from ...compute import to_host
 from ...compute.blocks import any_of, cut
 from ...core.filters import block_means
 from ...core.problem import Problem
@@ -70,23 +71,26 @@ def _prominences(problem: Problem, labels: Array) -> Iterator[float]:
     """Yield the size of the step at the boundary: in the overview, in close-up, and in the densities."""
 
     def step_in(view: Problem, box: Box) -> float:
-        inside = block_means(labels > 0, box)
+        inside = to_host(block_means(labels > 0, box))
         field, _, _ = along_contrast(view.features, view.features.labels(inside > inside.mean()))
         return _prominence(field, inside, view.features.valid)
 
     whole = lattice(problem.shape, VIEW, problem.features.spacing)
-    glimpse, seen = problem.features[whole], cut(labels, whole)  # this spares most images a pass over them
+    glimpse, seen = (
+        problem.features[whole].on_host(),
+        to_host(cut(labels, whole)),
+    )  # this spares most images a pass over them
     yield _prominence(along_contrast(glimpse, seen)[0], seen > 0, glimpse.valid)
-    glimpse = problem.averaged(whole).features  # which the trials have usually made already
+    glimpse = problem.averaged(whole).features.on_host()  # which the trials have usually made already
     yield _prominence(along_contrast(glimpse, glimpse.labels(seen > 0))[0], seen > 0, glimpse.valid)
     whole = lattice(problem.shape, VIEW / 4, problem.features.spacing)
-    overview = problem.averaged(whole)
+    overview = problem.averaged(whole).on_host()
     yield step_in(overview, whole)
     close = busiest(problem, overview, whole, 1)
-    yield step_in(problem[close], close)
+    yield step_in(problem[close].on_host(), close)
     # Any threshold puts a step into r, so that counts only if the means could not have drawn the mask.
     whole = lattice(problem.shape, 4 * VIEW, problem.features.spacing)
-    features, seen = problem.features[whole], cut(labels, whole)
+    features, seen = problem.features[whole].on_host(), to_host(cut(labels, whole))
     pointed_at = problem.box is not None or problem.seeds is not None
     if (seen == 1).any() and (seen == 0).any() and (pointed_at or along_contrast(features, seen)[2] <= APART):
         yield _prominence(likelihood_ratio(features, seen), seen > 0, features.valid)
