@@ -30,7 +30,7 @@ def test_every_output_of_an_image(regio, discs, matches):
     assert matches("new/m.png", truth)
     voxels = int((tifffile.imread("l.tif") > 0).sum())
     (line,) = ran.out.splitlines()
-    assert f"{voxels / 4:.4g} um^2" in line and "2 parts" in line and "converged" in line
+    assert f"{voxels / 4:.4g} um^2" in line and "2 objects" in line and "converged" in line
     assert tifffile.imread("u.tif").dtype == np.float32
     assert len(json.loads(Path("c.geojson").read_text())["features"]) == 2
     rows = list(csv.DictReader(Path("t.csv").read_text().splitlines()))

@@ -102,7 +102,8 @@ class OnDisk:
     @cached_property
     def _array(self) -> Any:
         array = zarr.open_array(_MappedStore(self.path), mode="r+", zarr_format=3)
-        return array.with_config({"write_empty_chunks": True})  # `write` finds them out sooner
+        # `write` leaves out empty chunks itself, since Zarr's test for them is slow.
+        return array.with_config({"write_empty_chunks": True})
 
     def __call__(self, box: Box) -> Array:
         return self._array[(..., *box)]

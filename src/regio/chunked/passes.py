@@ -49,9 +49,9 @@ from ..solvers import Outcome, Resumable, Solver
 from ..solvers.convex import tile_for
 from .arrays import OnDisk, block_shape, blocks_of
 
-_LEVELS = 127  # either side of zero, in which the dual field is kept between iterations
-_LEVEL = np.float32(1 / 255)  # and a step of the membership
-_SUMS_PER_VOXEL = 10  # that a block's usual memory has room for
+_LEVELS = 127  # between iterations the dual field is rounded to this many levels either side of zero
+_LEVEL = np.float32(1 / 255)  # and the membership to steps of this size
+_SUMS_PER_VOXEL = 10  # the floats of cell sums that fit in the memory that is allowed for one voxel
 
 
 @compete.register
@@ -158,12 +158,11 @@ class _InBlocks:
             data_term.scale,
         )
         halo = _halo(shape, spacing, weight, work.budget.voxels)
-        grain = tile_for(shape) if shape[0] == 1 else (*tile_for(shape)[:2], 1)  # a volume's rows are short
+        # Halos begin on the solver's tiles. In 3D that would add too much along x.
+        grain = tile_for(shape) if shape[0] == 1 else (*tile_for(shape)[:2], 1)
         levels = work.on_disk(shape, np.uint8, halo)
         duals = work.on_disk((2 + (shape[0] > 1), *shape), np.int8, halo)
-        unit = np.float32(
-            max(weight, 1e-6) * self.heaviest / _LEVELS
-        )  # no part of the dual exceeds the weight
+        unit = np.float32(max(weight, 1e-6) * self.heaviest / _LEVELS)  # the dual is bounded by the weight
 
         def solve_block(box: Box) -> Array:
             # On the tiles of the whole grid, the solver takes nearly the very steps that it takes in memory.

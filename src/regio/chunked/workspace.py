@@ -224,9 +224,7 @@ def _saved(path: Path, compute: Callable[[], T]) -> T:
     if path.exists():
         return pickle.loads(path.read_bytes())
     answer = compute()
-    draft = path.with_name(
-        f"{path.name}-{uuid.uuid4().hex}"
-    )  # so that a killed or a second writer does no harm
+    draft = path.with_name(f"{path.name}-{uuid.uuid4().hex}")  # renamed once it is whole
     draft.write_bytes(pickle.dumps(answer))
     draft.replace(path)
     return answer

@@ -16,7 +16,7 @@ _BEYOND_DOUBT = 0.85  # a confidence
 
 
 def counted(number: int, noun: str) -> str:
-    """Return ``1 part`` or ``1,200 parts``."""
+    """Return ``1 object`` or ``1,200 objects``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -48,7 +48,7 @@ def summary(products: Products | RegionProducts | FrameStack, seconds: float) ->
         amount = voxels * each
         size = f"{amount:{',.0f' if amount >= 1000 else '.4g'}} {unit}^{power} ({size}, {share})"
     if products.has_parts:
-        size += f" in {counted(int(products.labels.max()), 'part')}"
+        size += f" in {counted(int(products.labels.max()), 'object')}"
     stop = f"{result.stop_reason} after {counted(result.num_iter, 'iteration')}"
     if result.stop_reason == "nothing":
         stop = "nothing found"

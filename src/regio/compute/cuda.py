@@ -50,7 +50,7 @@ def _max(a: Any, b: Any) -> Any:
     return most
 
 
-# C++'s own refuse integers of two types, such as an index and a length.
+# CUDA's own min and max refuse integers of two types, such as an index and a length.
 _EXTREMES = {"min": jit.rawkernel(device=True)(_min), "max": jit.rawkernel(device=True)(_max)}
 _BUILT_IN = {
     language.team: jit.rawkernel(device=True)(_team),

@@ -183,7 +183,8 @@ def _means_along(array: Array, axis: int, index: Array) -> Array:
         part = part_of(array, (*box[:axis], span, *box[axis + 1 :])).astype(np.float32, copy=False)
         if axis < 2:
             return combine(part, at, rows - span.start, shares)
-        xp = namespace(part)  # by now the array is small enough to turn
+        # `combine` cannot take the last axis; the others are reduced, so a transpose is cheap.
+        xp = namespace(part)
         turned = combine(xp.ascontiguousarray(part.swapaxes(-1, -2)), at - 1, rows - span.start, shares)
         return xp.ascontiguousarray(turned.swapaxes(-1, -2))
 

@@ -21,7 +21,7 @@ from .preview import Preview
 from .scaling import MOST_FEATURES, Scaling, drawn, quantiles
 
 CUES, FACTS = 40, 16
-ZOOM = 9  # the fact that says how many voxels a cell spans
+ZOOM = 9  # the index, among the facts, of how many voxels a cell spans
 BANDWIDTH = 0.12  # of the Parzen kernel, in scaled features
 _CODES = 32
 _TOLL = np.float32(0.1)  # of a geodesic step across no contrast, against 1 across the mean contrast
@@ -69,13 +69,13 @@ def read_cues(preview: Preview, belief: Array | None) -> Cues:
     barriers = barrier_distances(np.stack(sources), (smooth + means)[:2] / 2)
     if belief is None:
         paths = geodesic_distances(np.stack(sources), steps)
-        likely = (1 + np.tanh(_lean(*paths) + _lean(*barriers) + places.lean)) / 2
-        belief, onward = at_positions(likely[None], preview.positions)[0], _lean(*paths)
+        likely = (1 + np.tanh(_nearness(*paths) + _nearness(*barriers) + places.nearness)) / 2
+        belief, onward = at_positions(likely[None], preview.positions)[0], _nearness(*paths)
     else:
         likely = preview.means(belief)
         sure = [likely >= min(0.85, 0.9 * likely.max()), likely <= max(0.1, likely.min())]
         paths = geodesic_distances(np.stack(sources + sure), steps)
-        onward = _lean(*paths[-2:])
+        onward = _nearness(*paths[-2:])
     textured = np.concatenate([smooth, roughness[None] / 2])
     ratios = _competitions(preview, features, means, textured, belief, places, stroke)
 
@@ -91,9 +91,9 @@ def read_cues(preview: Preview, belief: Array | None) -> Cues:
         preview.means(valid) - 1,
         -preview.means((preview.pins == BACKGROUND) & (preview.seeds == 0)),
         *places.fields,
-        _lean(*barriers[:2]),
+        _nearness(*barriers[:2]),
         *np.tanh(barriers[:2] / (2 * barriers[:2].mean(axis=(1, 2, 3), keepdims=True) + _TINY)),
-        _lean(*paths[:2]),
+        _nearness(*paths[:2]),
         np.tanh(paths[0] / across),
         onward,
         2 * likely - 1,
@@ -135,7 +135,7 @@ class _Places(NamedTuple):
 
     Attributes:
         fields: The cues of that kind.
-        lean: From 1 at `core` to -1 at `far`.
+        nearness: From 1 at `core` to -1 at `far`.
         core: The cells that are surest to be object.
         far: Those surest to be background.
         seeded: The lattice's object seeds.
@@ -144,7 +144,7 @@ class _Places(NamedTuple):
     """
 
     fields: list[Array | float]
-    lean: Array
+    nearness: Array
     core: Array
     far: Array
     seeded: Array
@@ -171,7 +171,7 @@ class _Places(NamedTuple):
         far = (outer | marks[1]) & ~core
         far = far if far.any() else radius == radius.max()
         gaps = [straight_distance(mask) for mask in (core, far)]
-        lean = _lean(*gaps)
+        nearness = _nearness(*gaps)
         fields = [
             np.minimum(radius, 2) - 1 if scene.box else 0,
             np.minimum(rim, 1.5) - 1 if scene.box else 0,
@@ -179,12 +179,12 @@ class _Places(NamedTuple):
             1 / (1 + cut * (12 / across)),
             1 / (1 + (straight_distance(marks[0]) if scene.box else gaps[0]) / 2) if marks[0].any() else 0,
             1 / (1 + straight_distance(marks[1]) / 3) if marks[1].any() else 0,
-            lean,
+            nearness,
             np.tanh(gaps[0] * (3 / across)),
         ]
         # A few background seeds would be lost among the voxels of the view's rim.
         counter = against if against.sum() > across else against | _on_lattice(outer & ~core, seeded.shape)
-        return cls(fields, lean, core, far, seeded, sample, counter)
+        return cls(fields, nearness, core, far, seeded, sample, counter)
 
 
 def _on_lattice(cells: Array, shape: tuple[int, ...]) -> Array:
@@ -216,7 +216,7 @@ def _face_distances(preview: Preview) -> list[Array]:
     return [reduce(np.minimum, np.ix_(*kind)) for kind in lines]
 
 
-def _lean(near: Array, far: Array) -> Array:
+def _nearness(near: Array, far: Array) -> Array:
     """Return from 1, at no distance from the object, to -1, at none from the background."""
     return (far - near) / (near + far + _TINY)
 

@@ -17,8 +17,8 @@ from .scaling import Scaling
 
 DOUBTFUL = 0.7  # the expected Dice under which regio looks again, and then warns
 COMPETITION_LIMIT = np.float32(4)  # nats
-# The logarithm of the voxels across a cell, in a picture and in a volume. Of the examples that the weights
-# were fitted on, mostly materials go beyond this, so an organ in a fine scan would be taken for one.
+# A cap on one input of the network, the logarithm of the voxels across a cell, in 2D and 3D. The examples
+# beyond it were mostly materials, so an organ in a fine scan would be treated as one.
 _MOST_ZOOM = (1.1, 0.7)
 _WINDOW, _CODES = 0.08, 32  # of the competition at full size; the window is a share of the view's side
 

@@ -10,7 +10,7 @@ from ..compute import namespace
 from ..image import Array
 
 MOST_FEATURES = 3
-_DRAWN = (np.arange(800) * (5**0.5 - 1) / 2) % 1  # evenly spread, and in step with no row length
+_DRAWN = (np.arange(800) * (5**0.5 - 1) / 2) % 1  # golden-ratio steps, which no row length aliases
 _LIGHTNESS = 0.5  # against a and b, as shading changes it within one surface
 _RANGE_SHARE = 0.04  # of the view's range: the least spread that an object is given
 _FAR = np.float32(4)

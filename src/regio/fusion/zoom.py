@@ -121,7 +121,8 @@ def _follow(scene: Scene, look: Look, effort: Effort, view: Box, estimate: Estim
         )
         if fine and wider is None and not closer:
             break
-        widened |= wider is not None and number > 1  # then it never closes in again, lest it go to and fro
+        # Once widened, a view is never narrowed, so it cannot oscillate.
+        widened |= wider is not None and number > 1
         ready = number + 1 >= effort.looks and (estimate.confidence >= effort.sure or number >= _MOST_REPEATS)
         view, fine = after, (wider is None and not closer and ready) or number == _MOST_LOOKS - 1
     return detection

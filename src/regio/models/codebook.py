@@ -54,7 +54,8 @@ class Codebook(Quantiser):
 
     def __init__(self, sample: Array, whiten: Array, size: int) -> None:
         self.whiten = whiten
-        sample = np.ascontiguousarray(sample[:, np.lexsort(sample)], np.float32)  # in any voxel order
+        # So that voxel order has no effect.
+        sample = np.ascontiguousarray(sample[:, np.lexsort(sample)], np.float32)
         white = np.einsum("ij,jn->in", whiten, sample).astype(np.float32)
         self.centres = white[:, _spread(white, np.random.default_rng(0).random(size))].T
         for _ in range(_ROUNDS):

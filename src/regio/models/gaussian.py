@@ -71,7 +71,7 @@ class Gaussian(Model):
         return replace(self, window=window, order=order)
 
     def estimator(self, features: FeatureImage) -> Estimator:
-        if self.window is None and self.order:  # one polynomial over the image: an endless window
+        if self.window is None and self.order:  # one polynomial for the image is an infinite window
             return LocalGaussian(replace(self, window=1e9), features)
         return _GlobalGaussian(self) if self.window is None else LocalGaussian(self, features)
 

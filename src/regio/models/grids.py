@@ -190,7 +190,7 @@ def tiled(
     margins = [
         2 * (halos * reach + 2) if n > 1 else 1 for reach, n in zip(finest.reach, finest.cells, strict=True)
     ]
-    # 18 bytes a voxel for all boxes at once, in cells.
+    # The cells that all tiles at work may hold together, at 4.5 floats for each voxel of the image.
     budget = max(4.5 * math.prod(s.stop - s.start for s in part.voxels), LEAST_FLOATS) / floats_per_cell
     worthwhile = math.prod(3 * m if m > 1 else 1 for m in margins)  # a smaller tile is mostly margin
     most = min(budget, max(worthwhile, min(budget / 2, _CACHED / floats_per_cell))) if threads else budget

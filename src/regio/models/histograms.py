@@ -15,7 +15,7 @@ from .grids import Grid, Patch, coordinates
 from .moments import first_voxel
 
 VOLUME, OFFSETS = False, 0  # each variant of a kernel replaces these
-_COPIES = 8  # of the global histogram, so that threads do not meet; fixed, so that sums repeat
+_COPIES = 8  # partial histograms, so that threads need no lock; their fixed number makes sums repeatable
 
 
 @inline
@@ -88,7 +88,7 @@ def _count_cells(
 def cell_histograms(
     codes: Array, labels: Array, size: int, grid: Grid, box: Box, origin: tuple[int, ...], offsets: int
 ) -> Array:
-    """Return both regions' histograms in each cell of a box: (2 + 2 leans, size, Z, Y, X).
+    """Return both regions' histograms in each cell of a box: (2 + 2 offsets, size, Z, Y, X).
 
     The further pairs weigh each voxel by its place in the cell, along x and y. `centred` takes them.
     """

@@ -30,8 +30,8 @@ from .quadratics import (
 from .windows import Adaptive, in_voxels, sigmas
 
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
-FEW = np.float32(3)  # voxels, under which a variance is no estimate either
-FAINT = np.float32(0.5)  # a contrast, in standard deviations, under which it is not evened out
+FEW = np.float32(3)  # the least count of voxels from which a local variance is trusted
+FAINT = np.float32(0.5)  # the least contrast that r is divided by, in standard deviations
 
 
 class LocalGaussian(LocalEstimator):

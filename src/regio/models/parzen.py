@@ -28,7 +28,7 @@ from .quantisers import Bins, Quantiser
 from .windows import Adaptive, in_voxels, sigmas
 
 SCALES = (8.0, 16.0, 32.0, 64.0)  # a density needs more voxels than a mean does
-FLOOR = np.float32(1e-3)  # of the kernel's peak, under the logarithm
+FLOOR = np.float32(1e-3)  # added before the logarithm, as a share of the kernel's peak
 ABSENT = np.float32(1e-3)  # a region's share of the window, under which it has no estimate of its own
 COMPONENTS = 4  # of a density, that the adaptive window compares
 _Widths: TypeAlias = Annotated[tuple[Positive, ...], Meta(min_length=1, description="one for each channel")]
@@ -201,7 +201,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
             self.components = np.linalg.eigh(self.quantiser.matrix(2.0))[1][:, -COMPONENTS:].T
 
     def grids(self, features: FeatureImage) -> list[Grid]:
-        if self.centred:  # such sums do not blur, but sharpen by a twelfth
+        if self.centred:  # centred sums lack the cell's blur, and remove a variance of 1/12
             return [Grid.of(features, self.sigmas[0]).widened(1 / 8 + 1 / 12)]
         if self.rough:
             return [Grid.of(features, sigma, 0.9, 3) for sigma in self.sigmas]
@@ -231,7 +231,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         self._tiled(part, use, not on_gpu(out))
 
     def region_errors(self, features: FeatureImage, labels: Array, overall: Array) -> Patch:
-        self.centred, xp = False, namespace(labels)  # `centred` sums come in pairs
+        self.centred, xp = False, namespace(labels)  # centring is for two regions
         part = self.whole_by_regions(features, labels, len(overall), axis=0)
         fallback = xp.asarray(overall, np.float32)[..., None, None, None]
 
@@ -265,7 +265,7 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
     def _completed(self, counts: Array, overall: Array) -> Array:
         """Turn windowed counts into histograms that sum to 1; an absent region takes its global one."""
         xp = namespace(counts)
-        if self.centred:  # far from a region, moving its weight can overshoot
+        if self.centred:  # centring can leave a count under 0
             xp.maximum(counts, 0, out=counts)
         total = xp.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
         own = xp.minimum(total / (ABSENT * total.sum(axis=0)), 1) * (total > 1e-12)

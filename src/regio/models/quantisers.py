@@ -97,7 +97,7 @@ class Bins(Quantiser):
         return self.low + self.step * np.indices(tuple(self.bins)).reshape(len(self.bins), -1).T
 
     def _profile(self, distance: Array, variance: float) -> Array:
-        # Going into the bins and out again is a blur too, which the kernel leaves room for.
+        # Binning and interpolation add variance of their own, so the kernel's is reduced by as much.
         rest = max(variance - self.step**2 / (3 if len(self.bins) == 1 else 6), variance / 4)
         return np.exp(distance**2 * self.step**2 / (-2 * rest)) * math.sqrt(variance / rest)
 

@@ -67,7 +67,7 @@ class AdvancedSettings(QWidget):
             ("Window", self.window_kind, "Where a region's statistics come from. Choose a model first"),
             ("Window size", self.window_size, "A standard deviation, in voxels of the finest axis"),
             ("Smoothness", self.smoothness, "The cost of boundary. Higher gives a simpler outline"),
-            ("Smallest part", self.min_size, "Drop the parts that are smaller"),
+            ("Smallest object", self.min_size, "Drop the objects that are smaller"),
             ("Fill holes", self.fill_holes, "Fill the background that the object encloses"),
         ):
             field.setToolTip(tip)

@@ -27,7 +27,7 @@ SMOOTHNESS = 2.0
 EDGES = Contrast(floor=0.1)
 _STIFFNESS = 4.0  # nats, where a cell is a voxel
 _BLUR = 1.5  # voxels
-SURE = np.float32(6)  # nats; more would only slow the solver where it has to cross them
+SURE = np.float32(6)  # costs are clipped to this many nats, since larger ones only slow the solver
 _MARGIN = 2  # cells around what was found, in which the boundary may yet move
 
 
@@ -73,8 +73,8 @@ def fused_cost(problem: Problem, estimate: Estimate, part: Box, model: Model) ->
     )
     competition = compete(features.labels(near.pinned(odds > 0)), estimator, estimator.encode(features))
     competition = stored(xp.clip(competition, -COMPETITION_LIMIT, COMPETITION_LIMIT))
-    # Drawn labels teach a doubt of r that a plain image does not deserve. So it counts once more, but
-    # blurred, or it would punch a hole for every odd voxel.
+    # The network was fitted to drawn outlines, which follow the intensities loosely, so it weighs r too
+    # little on clean images. r is therefore added again, blurred so that single voxels make no holes.
     cost = trust * competition + blurred(as_channel(competition), features, _BLUR)[0] - odds
     return near, stored(xp.clip(cost, -SURE, SURE))
 

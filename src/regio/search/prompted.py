@@ -20,7 +20,7 @@ from .base import Method, Search, run_model, with_edges
 from .boundary import settle, surroundings, unsettled
 from .loop import Iteration
 
-_THINNEST = 64  # in voxels of the finest axis
+_THINNEST = 64  # the least thickness that previews assume of a volume, in voxels of the finest axis
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from .loop import Iteration
 from .refinement import refined
 
 SIGNS = {"bright": 1, "dark": -1}
-_OPPOSITE = 0.05  # of the range of tones: a contrast the wrong way that is more than chance
+_OPPOSITE = 0.05  # the contrast of the wrong sign that empties a mask, as a share of the range of tones
 _Hints: TypeAlias = Annotated[
     tuple[Literal["foreground", "objects"], ...], Meta(description="a list of 'foreground' and 'objects'")
 ]
@@ -110,7 +110,7 @@ class Reading(Search):
         inner = problem if finding.part == grid else problem[finding.part]
         final = refined(inner, finding, self.trust or 0, settings)
         labels, membership = final.labels, final.membership
-        if finding.part != grid:  # only a seed can make a margin object
+        if finding.part != grid:  # in the margins that were cut off, only seeds are object
             labels = problem.seeded_labels()
             membership = pasted(membership_of(labels), finding.part, final.membership)
             labels = pasted(labels, finding.part, final.labels)

@@ -21,8 +21,10 @@ from .loop import Iteration
 
 NATS = 4.0
 """The usual spread of the cost, against which the smoothness is weighed."""
-_SURE = np.float32(8)  # nats; more would only slow the solver where it has to cross them
-_ALLOWANCE = 0.9  # nats for each unit of doubt. Dice gains from each voxel whose chance is over half of it.
+_SURE = np.float32(8)  # costs are clipped to this many nats, since larger ones only slow the solver
+# The expected Dice is highest if a voxel is taken once its chance exceeds half that Dice. So the log-odds are
+# raised by this many nats, times one minus the confidence.
+_ALLOWANCE = 0.9
 
 
 def full_size_odds(finding: Finding, candidate: Candidate) -> Array:

@@ -11,7 +11,7 @@ from ..core.feature_image import FeatureImage, as_channel
 from ..core.sampling import second_differences
 from .loop import DataTerm
 
-MOST = 1.2  # in standard deviations of the noise: enough to remove it, and no more
+MOST = 1.2  # the greatest smoothness, in standard deviations of the noise in r
 # The cost of a face of boundary, in nats (units of log-likelihood). Thin lines, being all boundary, pay less.
 THIN_NATS, SOLID_NATS = 1.3, 2.2
 
@@ -25,7 +25,8 @@ def balanced(data_term: DataTerm, fine: bool = False) -> float:
     """
     noise = _noise(data_term, fine)
     nats = THIN_NATS + (SOLID_NATS - THIN_NATS) * min(max(data_term.thickness - 1, 0), 1)
-    # A lone voxel, with its four faces or more, must also beat the odds against a rare region.
+    # Where one region is rare, the boundary of a single voxel must cost at least the log-odds against that
+    # region.
     nats = max(nats, math.log(data_term.moments[0].sum() / max(data_term.moments[0].min(), 1)) / 3.5)
     return noise * min(MOST, nats * noise / max(data_term.margin, 1e-30)) / data_term.scale
 

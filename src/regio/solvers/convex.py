@@ -95,7 +95,8 @@ class ConvexState:
         margin = (height * width if depth > 1 else width) + 80
         self.shape = xp.asarray([depth, height, width, margin], np.int64)
         self.u, self.lead, self.p = self._fields(mask, (3 if depth > 1 else 2) * (margin + mask.size))
-        self.edges = self.u.ravel() if edges is None else edges.ravel()  # unread, if there are none
+        # With no weights, kernels get an array that they never read.
+        self.edges = self.u.ravel() if edges is None else edges.ravel()
 
         tile = tile_for(mask.shape)
         sides = [
@@ -174,7 +175,7 @@ class ConvexState:
                 advance(awake * cost.size)
                 self.sweeps += awake * stencil.STEPS
             measure(tile_rows, self.u, smooth, *shared, gaps, energies, work=4 * awake * cost.size)
-            # A few tiles can go on waking each other long after it has ceased to matter.
+            # A few tiles can keep waking each other when their share of the gap is negligible.
             negligible = check >= _CHECKS and float((gaps * (gaps > allowed)).sum()) < _NEGLIGIBLE * float(
                 allowed.sum()
             )

@@ -70,7 +70,7 @@ class _State:
             from scipy.ndimage import gaussian_filter
 
             speed = np.where(pinned, cost, gaussian_filter(cost.clip(-FASTEST, FASTEST), blur * self.per))
-        stiff = smoothness / (1 + blur)  # the blur has taken that much of the noise
+        stiff = smoothness / (1 + blur)  # blurring the cost has already removed some of the noise
         # The limits of an explicit step: diffusion along the surface, and half a voxel of travel.
         stiffness = 2 * stiff * float(self.edges.max()) * float(self.per @ self.per)
         dt = min(1 / max(stiffness, 1e-9), 0.5 / FASTEST)

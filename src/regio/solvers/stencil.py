@@ -256,7 +256,7 @@ def measure_tiles(
         tz, ty = item // runs.shape[1], item % runs.shape[1]
         if not stirred_row(runs, tz, ty):
             continue
-        # The CPU reads memory best along whole rows. CUDA's lanes meet least often tile by tile.
+        # Whole rows suit the CPU's cache. On CUDA, going tile by tile means fewer atomic adds to one address.
         together = np.int64(min(LANES, TILE_Z * TILE_Y))
         for line in range(0, TILE_Z * TILE_Y, together):
             for tx in range(runs.shape[2]):

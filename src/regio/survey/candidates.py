@@ -127,7 +127,7 @@ def _described(look: Look, tones: Tones, steps: tuple[int, ...], place: list[flo
     odds = np.stack([look.odds(kind) for kind in range(count)])
     fields = halved(_decided(odds.reshape(count, -1)).reshape(-1, *odds.shape[1:]), steps)
     edges, both, change = _steps(fields[:count], cues.tone, cues.valid) + 1e-9
-    shares, warnings_for = (fields * cues.valid).reshape(2, count, -1)
+    shares, doubts = (fields * cues.valid).reshape(2, count, -1)
     area, cells = shares.sum(axis=1) + 0.1, cues.valid.sum() + 1
     shared = np.einsum("in,jn->ij", shares, shares)
     alike = (2 * shared + 0.1) / (np.add.outer(*[shared.diagonal()] * 2) + 0.1)
@@ -144,7 +144,7 @@ def _described(look: Look, tones: Tones, steps: tuple[int, ...], place: list[flo
         np.tanh(opinions[:3] / 2) * 2,
         np.log(area / cells) / 3 + 1,
         4 * area / cells - 1,
-        np.log(warnings_for.sum(axis=1) / area + 1e-3).clip(None, 2) / 2 + 1,
+        np.log(doubts.sum(axis=1) / area + 1e-3).clip(None, 2) / 2 + 1,
         np.log(area / (edges + 0.1)) / 2,
         4 * shared.diagonal() / area - 3,
         np.tanh(contrast / tones.span * 2),

@@ -27,7 +27,7 @@ _MEANT, _TRAILING = 0.1, 0.2
 _SOLID = 0.8  # the solidity of objects that a zoom resolves
 _UNRESOLVED = 0.6  # Dice, for each unit of solidity that is missing
 _UNLIKELY = 0.6  # how much more its doubt counts against a reading that is unlikely beforehand
-_HIDDEN = 0.25  # the most that local means may explain of an object that they cannot see
+_HIDDEN = 0.25  # local means count as blind to an object if they explain less than this share of it
 _CLOSE = 0.03  # in expected Dice
 _LEFT = 0.4  # the expected Dice under which what is left beside specks is no reading
 # A threshold stands in under this expected Dice, if it explains this much variance, with this on each side.
@@ -156,14 +156,14 @@ class Survey:
         if hint.sign is None and self.is_backlit:
             worth = worth - _UNLIKELY * (1 - scores) * (np.array(SIGNS) > 0)[:, None]
         if (usual := self.question.usual) is not None:
-            # It must be a reading that some would mean, and its mask about as good as the best.
+            # The batch's usual reading wins if it is plausible here, and its expected Dice is near the best.
             good, meant = (each[:, usual.allowed].max() for each in (self.as_usual, scores))
             worth = worth + usual.allowed * (
                 meant > _MEANT * good and good > (scores * hint.allowed).max() - _TRAILING
             )
         if self.question.level is not None:
             worth = worth - 10 * abs(levels - self.question.level)
-        # What is darker than its surroundings is not bright, whatever else it has to show.
+        # A reading that is darker than its surroundings cannot answer `foreground="bright"`, nor the reverse.
         contrasts = np.reshape([[c.contrast for c in zoom] for zoom in self.candidates], scores.shape)
         worth = (worth - 2 * (contrasts < 0) * (self.question.told.sign is not None)).reshape(len(scores), -1)
         zooms = worth.argmax(axis=0)

@@ -17,7 +17,7 @@ from .pyramid import Pyramid, scaled
 from .views import view_sizes
 
 _CLOSE_UP, _PATCH = {2: 96**2, 3: 30**3}, {2: 8, 3: 5}  # voxels; and along each axis of a patch
-# The share of the model's residual that white noise must explain to earn any trust, and all.
+# Trust rises from 0 to 1 as white noise explains these shares of the model's residual.
 _UNLIKE, _LIKE = 0.45, 0.75
 _SLIGHT = 0.03  # of the step between the regions
 
@@ -93,7 +93,7 @@ def _at_boundary(patches: _Patches, mask: Array) -> float:
     covers = [mask.astype(np.float32)]
     for _ in range(3):
         covers.append(smoothed(covers[-1]))
-    # The last is for a mask that is a little too wide or narrow.
+    # The last term fits a mask that is a little too wide or narrow.
     blurred = patches.residual(mixed, np.concatenate([*covers, covers[2] * (1 - covers[2])]))
 
     # A sharp edge may lie a voxel off the mask's, which is no fault of the model's.

@@ -17,7 +17,7 @@ from ...search.smoothness import settled_at_once
 from ..settings import Settings
 from . import starts, unprompted
 
-# A correction leaves these as they are. With another, the whole mask is found again.
+# If any of these settings changes, new strokes are no correction, and the whole mask is found again.
 _SHAPING = (
     *("model", "smoothness", "edges", "prior", "features"),
     *("box", "intensity_range", "foreground", "objects"),

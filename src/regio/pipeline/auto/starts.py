@@ -24,10 +24,10 @@ from .trials import VIEW, Trial, attempt
 LEAN = 0.3  # real objects vary more than their background, and people draw them wider than half height
 EVEN = Gaussian(lean=LEAN)
 NARROWEST = 7  # the least window of a first stage, in voxels of its view
-SIMPLER = 0.9  # what the score of a more complex model is worth
+SIMPLER = 0.9  # a more complex model's score is multiplied by this, so that a simpler one wins a near tie
 RESOLVED = 0.7  # the solidity, in blocks of 4 voxels, of objects that a view shows whole
 CLUTTER = 4  # times the smoothness, for one object in a photograph, where texture and hair are noise too
-SPECKS = 0.05  # the least smoothness, against the margin: it drops faint specks, and no line
+SPECKS = 0.05  # the least smoothness, over the regions' difference in r: it drops faint specks, but no line
 SURE = 0.9  # a score that ends the trials
 CLEAR = 0.6  # a score that no thresholded random field reaches
 
@@ -35,7 +35,7 @@ CLEAR = 0.6  # a score that no thresholded random field reaches
 def resolve(problem: Problem, settings: Settings) -> Settings:
     """Choose the smoothness, edges, prior and search for the papers' loop, where they are automatic."""
     least, fine = SPECKS, False
-    if problem.previous is not None and problem.init is not None:  # it is where a search would lead
+    if problem.previous is not None and problem.init is not None:  # an earlier result needs no coarse stages
         settings = settings.filled(search=CoarseToFine())
     if settings.intensity_range is not None:
         # What the range rules out may lie on both sides of the object, and no one mean describes that.
@@ -113,7 +113,8 @@ class _Trials:
             if self.is_large(own) and worth * own.score > (0 if best is None else best.score):
                 best = own
         if best is not None and sizes and self._score_of_init() > best.score / 2:
-            best = None  # it lies on the image's edges already, and wide windows could only spoil it
+            # `init` already follows the edges, and a coarse stage could only spoil it.
+            best = None
         if best is None or (sizes and best.score < CLEAR / 2 and best.by_means and not prompted):
             start = Threshold(flatten=sizes[len(sizes) // 3], blur=0.7) if sizes else Threshold()
             return Trial(start, Stage(model))

@@ -17,7 +17,7 @@ from ...search.smoothness import SOLID_NATS
 from ...survey import Finding, plainness
 from ..settings import Settings
 
-_COUNTS = 0.25  # the share of this image's contrast under which another, with these settings, is empty
+_COUNTS = 0.25  # saved settings give an empty mask under this share of the image's contrast
 _WINDOW, _LEAST_WINDOW = 4.0, 24.0  # in points of the zoom, and in voxels
 _LEAST_NATS = 0.25  # for a face of boundary, where the log-odds are smooth already
 
@@ -29,7 +29,7 @@ def resolve(problem: Problem, settings: Settings) -> Settings:
     if problem.init is not None and settings.foreground == AUTO and finding.tone == "value":
         finding = _under_init(problem, finding)
     candidate, by_value = finding.survey.best[0], finding.tone == "value"
-    if search.emptiness(finding):  # nothing is learnt that would suit another image
+    if search.emptiness(finding):  # an empty image says nothing of the zoom or the contrast of others
         search = replace(search, trust=search.trust or 0.0, usual=None)
     else:
         hints, trust, least = arguments_for(candidate), search.trust, search.least_contrast

@@ -18,7 +18,8 @@ from ..settings import Settings
 from .scores import along_contrast, likelihood_ratio, steps
 from .trials import APART, VIEW, busiest
 
-PROMINENT = 3.6  # a threshold through noise, however smooth, leaves a step of 1 to 3.5
+# The step at a boundary that counts as real. Thresholded noise, however smooth, gives 1 to 3.5.
+PROMINENT = 3.6
 
 
 def warnings_for(final: Iteration, mask: Array, confidence: float, settings: Settings) -> tuple[str, ...]:
