@@ -25,36 +25,70 @@ def accuracy(options):
     scoreboard.accuracy(JOBS, options.seeds, recipe, options.work / "unprompted", "regio.search.reading")
 
 
-def doubled(array, order=1):
-    return ndimage.zoom(
-        array, (2, 2, 1)[: array.ndim], order=order * (array.dtype != bool), mode="nearest", grid_mode=True
-    )
+def doubled(array, order=0):
+    return ndimage.zoom(array, (2, 2, 1)[: array.ndim], order=order, mode="nearest", grid_mode=True)
 
 
+# Each acts on the first two axes, and has an inverse for masks.
 CHANGES = {
     "mirrored": (lambda a: a[:, ::-1], lambda a: a[:, ::-1]),
-    "a row and a column less": (lambda a: a[1:, 1:], lambda a: np.pad(a, (1, 0), "edge")),
+    "a row and a column less": (
+        lambda a: a[1:, 1:],
+        lambda a: np.pad(a, [(1, 0)] * 2 + [(0, 0)] * (a.ndim - 2), "edge"),
+    ),
     "twice as large": (doubled, lambda a: a[::2, ::2]),
 }
 
 
+class _Calls:
+    """Takes the place of a method on the scoreboard, and keeps each image with its arguments."""
+
+    def __init__(self):
+        self.made = []
+
+    def unprompted(self, case, **prompts):
+        self.made.append((case.image, case.options | prompts))
+        return case.truth == 1, False
+
+    def box(self, case, box):
+        return self.unprompted(case, box=box)
+
+    def strokes(self, case, seeds):
+        return self.unprompted(case, seeds=seeds)
+
+
+def _changed(image, arguments, change):
+    """Return the call on a changed image, with its prompts and its spacing changed alike."""
+    shape = image.shape[:2] if arguments.get("channel_axis") is not None else image.shape
+    moved = {name: change(array) for name in ("roi", "seeds") if (array := arguments.get(name)) is not None}
+    if "box" in arguments:
+        inside = np.zeros(shape, bool)
+        inside[arguments["box"]] = True
+        moved["box"] = ndimage.find_objects(change(inside))[0]
+    if change is doubled and arguments.get("spacing") is not None:
+        moved["spacing"] = np.divide(arguments["spacing"], (2, 2, 1)[: len(shape)])
+    return change(image) if change is not doubled else doubled(image, 1), arguments | moved
+
+
 def stability(options):
-    names = [name for job, name, _ in board("scoreboard").listed(DATA) if job == "unprompted"]
-    cases = [case for name in names for case in board("cases").cases(folders(name))]
-    plain = [regio.segment(case.image, **case.options) for case in cases]
-    row = table(
-        "Stability", "Change", "Other polarity or mask", "Other kind", "Mean Dice between the masks", "Least"
-    )
-    for name, (there, back) in CHANGES.items():
-        changed, kinds, overlaps = 0, 0, []
-        for case, first in zip(cases, plain, strict=True):
-            again = regio.segment(
-                there(case.image), **case.options | {"roi": None if case.roi is None else there(case.roi)}
-            )
-            overlaps.append(dice(back(again.mask), first.mask))
-            changed += overlaps[-1] < SAME or again.settings["foreground"] != first.settings["foreground"]
-            kinds += again.settings.get("objects") != first.settings.get("objects")
-        row(name, f"{changed} of {len(cases)}", kinds, f"{np.mean(overlaps):.3f}", f"{min(overlaps):.3f}")
+    scoring = board("scoreboard")
+    row = table("Stability: readings changed, and the mean Dice between the masks", "Job", "Images", *CHANGES)
+    for job in ("unprompted", "cluttered", "box", "strokes"):
+        calls, cells = _Calls(), []
+        for name in (name for listed, name, _ in scoring.listed(DATA) if listed == job):
+            list(scoring.run(calls, job, folders(name), options.seeds[0]))
+        plain = [regio.segment(image, **arguments) for image, arguments in calls.made]
+        for there, back in CHANGES.values():
+            changed, overlaps = 0, []
+            for call, first in zip(calls.made, plain, strict=True):
+                image, arguments = _changed(*call, there)
+                again = regio.segment(image, **arguments)
+                overlaps.append(dice(back(again.mask), first.mask))
+                # With a prompt, the polarity only describes the mask.
+                flipped = job in JOBS and again.settings["foreground"] != first.settings["foreground"]
+                changed += overlaps[-1] < SAME or flipped
+            cells.append(f"{changed}, {np.mean(overlaps):.3f}")
+        row(job, len(plain), *cells)
 
 
 def phantoms(options):

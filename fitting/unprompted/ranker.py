@@ -19,10 +19,12 @@ from ..descent import ask_each, teachers
 from ..optimiser import Soap
 from .datasets import GENERATED, Scenes
 from .lessons import Known, dice
+from .stains import may_be_stained, stained
 
 F = np.float32
 _WIDTH, _BATCH, _STEPS, _RATE = 16, 48, 5000, 0.006
 _SCORED_VOXELS = 60_000
+_STAINED = 9  # one scene in so many
 _SHARPNESS = 3.0  # of the softened choice, whose expected Dice is raised beside the fit of each score
 
 
@@ -55,6 +57,10 @@ class Examiner:
         rng = np.random.default_rng([9, index])
         # What is meant in an image shows only in the whole of it, which is also what people pass.
         name, scene = self.scenes.draw(rng, rng.choice([1, 2.2], p=[0.8, 0.2]), 4)
+        if index % _STAINED == _STAINED - 1:
+            while not may_be_stained(scene):
+                name, scene = self.scenes.draw(rng, 1, 4)
+            scene = stained(scene, rng)
         known = Known(scene)
         pyramid, indices = known.pyramid, scattered(scene.values.shape[1:], _SCORED_VOXELS, (1, 1, 1))
         scored, *truths = gathered(known.truths[0], indices)
