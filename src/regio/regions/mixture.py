@@ -17,6 +17,8 @@ _STARTS, _FIRST_STEPS, _LAST_STEPS = 6, 6, 25
 _FEW = 12  # phases, up to which many starts are affordable
 _MANY = 32  # phases, beyond which they settle only once all are there
 _VALLEY = 0.8  # of a mode's height
+_NOISE = 2.5  # standard deviations
+_LEAST_SHARE = 0.003
 
 
 class Mixture(NamedTuple):
@@ -28,10 +30,10 @@ class Mixture(NamedTuple):
     misfit: float
 
 
-def nearest(means: Array, points: Array) -> Array:
-    """Return which of (K, C) means lies nearest to each of (C, n) points."""
+def nearest(means: Array, points: Array, handicaps: Array | float = 0.0) -> Array:
+    """Return which of (K, C) means has the least squared distance, plus its handicap, to (C, n) points."""
     costs = np.einsum("kc,cn->kn", -2 * means.astype(np.float32), points.astype(np.float32, copy=False))
-    costs += (means**2).sum(axis=1, keepdims=True, dtype=np.float32)
+    costs += ((means**2).sum(axis=1) + handicaps).astype(np.float32)[:, None]
     return least_of(costs, (1, 1, points.shape[1]))[0].ravel()
 
 
@@ -155,30 +157,49 @@ def modes(points: Array, weights: Array, mixture: Mixture) -> Array:
     return means[kept]
 
 
-def completed(points: Array, fixed: Array, count: int) -> tuple[Array, float]:
-    """Return `count` levels: the fixed ones, and those that then leave the least sum of squares.
+def completed(
+    points: Array, weights: Array, peaks: Array, count: int, variance: float
+) -> tuple[Array, float]:
+    """Return `count` levels: the peaks, and those that then explain most of the weighted points.
+
+    A point that lies within the noise of a level is explained. Another counts by the root of its excess, so
+    that many points outweigh a few far ones, such as the rim of a very bright phase.
 
     Also return how much one more level would explain, over what the last of those did.
     """
-    if len(fixed) == count:
-        return fixed, 0.0
-    centres, mass, _ = histogram(points, np.ones(points.shape[1]), count)
-    between, means = ((centres[:, None] - centres) ** 2).sum(axis=2), fixed
-    last = 0.0
+    if len(peaks) == count:
+        return peaks, 0.0
+    centres, mass, _ = histogram(points, weights, count)
+
+    def losses(levels: Array) -> Array:
+        distances = np.sqrt(((levels[:, None] - centres) ** 2).sum(axis=2))
+        return np.sqrt(np.maximum(distances - _NOISE * math.sqrt(variance), 0) + 1e-6 * distances)
+
+    offers, means, last = losses(centres), peaks, 0.0
     while True:
-        least = ((centres[:, None] - means) ** 2).sum(axis=2).min(axis=1)
-        gains = np.maximum(least - between, 0) @ mass
+        gains = np.maximum(losses(means).min(axis=0) - offers, 0) @ mass
         if len(means) == count:
             return means, float(gains.max() / (last + 1e-30))
         last = gains.max()
-        means = recentred(np.vstack([means, centres[gains.argmax()]]), len(fixed), centres.T, mass, 8)
+        means = recentred(np.vstack([means, centres[gains.argmax()]]), len(peaks), centres.T, mass, 8)
 
 
-def recentred(means: Array, fixed: int, points: Array, weights: Array, steps: int) -> Array:
-    """Take Lloyd's steps on all but the first `fixed` means."""
+def recentred(
+    means: Array, fixed: int, points: Array, weights: Array, steps: int, with_shares: bool = False
+) -> Array:
+    """Take Lloyd's steps on all but the first `fixed` means.
+
+    These tend to equal shares, so a small phase takes in the flank of a large one. `with_shares`, the free
+    means divide their points by Bayes' rule instead.
+    """
     means = means.copy()
     for _ in range(steps if fixed < len(means) else 0):
         owners = nearest(means, points)
+        if with_shares and len(means) - fixed > 1:
+            variance = np.average(((points - means.T[:, owners]) ** 2).mean(axis=0), weights=weights)
+            shares = np.bincount(owners, weights, len(means))[fixed:] / weights.sum() + _LEAST_SHARE
+            likeliest = fixed + nearest(means[fixed:], points, -2 * variance * np.log(shares))
+            owners = np.where(owners < fixed, owners, likeliest)
         mass, *sums = (np.bincount(owners, weights * row, len(means)) for row in (1, *points))
         free = (np.arange(len(means)) >= fixed) & (mass > 0)
         means[free] = np.transpose(sums)[free] / mass[free, None]

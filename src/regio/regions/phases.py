@@ -24,10 +24,11 @@ from .voxels import Voxels
 
 _POINTS, _MOST_POINTS = 16_000, 4_000_000
 _BLUR = 1.0  # voxels
-_SMOOTHED = np.float32(0.3)  # the share of the blurred image in what competes
+_SMOOTHED = np.float32(0.2)  # the share of the blurred image in what competes
 _LEAST_VARIANCE = 0.003**2  # in features whose range is about 1
 _WORTH = 0.02  # nats for each voxel, which shading must explain to be believed
-_NATS = 3.0  # a face of boundary in a picture. A voxel has half as many again, and a thin sheet few voxels.
+_CLEARLY = 0.05  # likewise, by which the start from steps must win: it can take anatomy for shading
+_NATS = 4.0  # a face of boundary in a picture. A voxel has half as many again, and a thin sheet few voxels.
 _RIM = 0.9  # of the slope of a plain edge
 _CLOSE = 0.8  # of what the last level explained
 _KEPT = 0.4  # of the voxels nearest to a level: a phase that keeps fewer is mostly rim or noise
@@ -73,7 +74,7 @@ class Phases:
     def of(cls, features: FeatureImage, count: int, lab: bool) -> Phases:
         """Find the levels. Peaks in the density of flat voxels come first, however rare they are.
 
-        A textured or thin phase has no peak. So those that are left go where they explain most.
+        A textured or thin phase has no peak. So the rest go where they explain most of the rough voxels.
         """
         features = _at_usual_scale(features)
         voxels, distinct = _sampled(features, blurred(features.values, features, _BLUR), count)
@@ -85,7 +86,7 @@ class Phases:
         offset, gain = shading.at(basis)
         sharp = (1 - _SMOOTHED) * (voxels.raw - offset) / gain + _SMOOTHED * even
         peaks = modes(even, voxels.weights, mixture)
-        means, runner_up = completed(even, peaks, count)
+        means, runner_up = completed(even, voxels.roughness, peaks, count, mixture.variance)
         means = _unblurred(means, len(peaks), even, sharp, voxels.weights, mixture.variance)
         means = _ordered(means, lab)
 
@@ -167,7 +168,7 @@ def _unblurred(means: Array, peaks: int, even: Array, sharp: Array, weights: Arr
     for k in range(peaks):
         if (own := weights * (owners == k)).any():
             means[k] = sharp @ own / own.sum()
-    return recentred(means, peaks, sharp, np.ones(len(owners)), 3)
+    return recentred(means, peaks, sharp, np.ones(len(owners)), 8, with_shares=True)
 
 
 def _ordered(means: Array, lab: bool) -> Array:
@@ -210,8 +211,8 @@ def _likeliest(voxels: Voxels, basis: Array, count: int) -> _Fit:
     plain = fitted(Shading.none(shape, len(values)))
     if not len(basis) or values.shape[1] < 20 * len(basis):
         return plain
-    starts = [plain, fitted(_shading_of_steps(voxels, basis))]
-    best = refined(min((refined(start, 2) for start in starts), key=lambda fit: fit.misfit), 3)
+    gentle, bold = refined(plain, 2), refined(fitted(_shading_of_steps(voxels, basis)), 2)
+    best = refined(bold if bold.misfit < gentle.misfit - _CLEARLY else gentle, 3)
     if (afresh := fitted(best.shading)).misfit < best.misfit - 1e-3:
         best = refined(afresh, 2)
     return best if best.misfit < plain.misfit - _WORTH else plain

@@ -13,6 +13,7 @@ from ..core.sampling import gathered, lattice
 from ..image import Array
 
 _FLAT = 0.7  # of the median squared gradient: where a voxel's weight has fallen to a quarter
+_ROUGH = 3.0  # likewise: where its roughness is a half
 _ACROSS = 4  # voxels to either side of an edge
 _SLOPES = (0.12, 0.36)  # the steeper is that of a sharp edge, once smoothed
 
@@ -62,8 +63,12 @@ class Voxels:
     @cached_property
     def weights(self) -> Array:
         """High where the image is flat, so that a voxel lies within one phase."""
-        squares = sum((slope**2).sum(axis=0, dtype=float) for slope in self._slopes.values())
-        return (1 + squares / (_FLAT * np.median(squares) + 1e-6)) ** -2
+        return (1 + self._steepness / _FLAT) ** -2
+
+    @cached_property
+    def roughness(self) -> Array:
+        """High in texture and thin things, and never quite 0."""
+        return self._steepness / (self._steepness + _ROUGH) + 1e-6
 
     @cached_property
     def edge_slope(self) -> float:
@@ -82,6 +87,12 @@ class Voxels:
         )
         both = (one >= 0) & (other >= 0)
         return one[both], other[both]
+
+    @cached_property
+    def _steepness(self) -> Array:
+        """The squared gradient, over its median."""
+        squares = sum((slope**2).sum(axis=0, dtype=float) for slope in self._slopes.values())
+        return squares / (np.median(squares) + 1.4e-6)
 
     @cached_property
     def _slopes(self) -> dict[int, Array]:
