@@ -1,4 +1,4 @@
-"""Fit regio's weights: python -m fitting [prompted | unprompted] [--without FOLD]
+"""Fit regio's weights: python -m fitting [prompted | unprompted | objects] [--without FOLD]
 
 The same data, libraries and kind of processor give the same bytes, on any number of cores.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 WORK = ROOT / "build" / "fit"
-JOBS = ("prompted", "unprompted")
+JOBS = ("prompted", "unprompted", "objects")
 
 
 def main():
@@ -21,7 +21,7 @@ def main():
     import numpy as np
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", nargs="?", choices=JOBS, help="by default, both")
+    parser.add_argument("job", nargs="?", choices=JOBS, help="by default, all")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="the data sets")
     parser.add_argument("--work", type=Path, default=WORK, help="for all but the shipped weights")
     parser.add_argument("--without", type=int, help="the number of one of the job's FOLDS, from 0")

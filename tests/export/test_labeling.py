@@ -91,9 +91,7 @@ def test_objects_are_chosen_by_size_and_place():
     assert kept(split=True, drop_border=True, keep_largest=1) == [False, False, True, False]
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(0, marks=pytest.mark.xfail(reason="two pairs stay joined: 18 of 20")), 1]
-)
+@pytest.mark.parametrize("seed", range(3))
 def test_textured_nuclei_in_thick_slices_are_counted(seed):
     image, truth = nuclei(seed, (20, 112, 112), count=20)
     result = segment(image, spacing=(4, 1, 1))

@@ -28,7 +28,10 @@ def data():
 
 def test_the_shipped_weights_are_small_and_fit_the_network():
     assert (
-        sum(len((files(f"regio.{part}") / "weights.npz").read_bytes()) for part in ("fusion", "survey"))
+        sum(
+            len((files(f"regio.{part}") / "weights.npz").read_bytes())
+            for part in ("fusion", "survey", "splitting")
+        )
         < 200_000
     )
     shapes = {name: matrix.shape for name, matrix in first_weights(np.random.default_rng(0), LAYOUT).items()}

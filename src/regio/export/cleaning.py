@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ..compute import to_host
 from ..core import components
+from ..core.distances import distance_to_background
 from ..image import Array, Geometry
-from .distances import distance_to, distance_to_background, nearest_background
+from .distances import distance_to, nearest_background
 from .grids import length_of, sides_of, unpack, xyz_axes
 from .labeling import label_parts
 

@@ -1,4 +1,4 @@
-"""Euclidean distances in physical space."""
+"""The nearest voxel of the background, in physical space."""
 
 from __future__ import annotations
 
@@ -9,13 +9,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 
-def distance_to_background(mask: NDArray[Any], spacing: NDArray[Any]) -> NDArray[np.float32]:
-    """Return each voxel's distance to the nearest one that is False. There must be one."""
-    return distance_to(nearest_background(mask, spacing), spacing)
-
-
 def nearest_background(mask: NDArray[Any], spacing: NDArray[Any]) -> NDArray[np.int32]:
-    """Return the indices of that voxel, axis first."""
+    """Return the indices of the nearest voxel that is False, axis first. There must be one."""
     # Asking SciPy for the distances themselves takes four times the memory.
     return ndimage.distance_transform_edt(mask, spacing, return_distances=False, return_indices=True)
 

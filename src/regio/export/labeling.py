@@ -33,11 +33,12 @@ def label_parts(
     Args:
         result: A result or a mask.
         split: Separate touching objects, by their shape, size and brightness. Holes in an object are
-            then part of it, and specks, under 0.3 of the typical diameter, are dropped.
+            then part of it. Specks, under 0.3 of the typical diameter, are dropped, and so is debris:
+            small things that are far fainter or less distinct than the objects.
         diameter: That of a typical object, for `split`, which it implies: voxels of the finest axis, or a
             length such as ``"8um"``. By default it is taken from the mask.
-        min_size: Drop objects of fewer voxels, after splitting. It replaces the rule for specks, and is
-            by default that of a result.
+        min_size: Drop objects of fewer voxels, after splitting. It replaces the rules for specks and debris,
+            and is by default that of a result.
         drop_border: Drop objects that touch the edge of the image.
         keep_largest: Keep only this many of the rest.
         image: What `split` takes brightness from; by default a result's own image.
@@ -55,19 +56,16 @@ def label_parts(
     if (across := None if diameter is None else length_of("diameter", diameter, grid)) == 0:
         raise InputError("`diameter` must be over 0. Give that of a typical object.")
     if (split or across) and mask.any() and not mask.all() and mask.squeeze().ndim > 1:
-        labels, speck = _split(mask, grid, image, across)
+        labels, least = _split(mask, grid, image, across)
         if min_size is None:
             min_size = getattr(result, "settings", {}).get("min_size") or None
     else:
-        labels, speck = components.label(mask), 0.0
+        labels, least = components.label(mask), 0
         if not (min_size or drop_border or keep_largest is not None):
             return labels
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
-    least = np.full(len(sizes), speck if min_size is None else validated("min_size", min_size, Natural))
-    if min_size is None:
-        least[at_border(labels)] /= 4  # Most of such an object may lie outside.
-    sizes[sizes < least] = 0
+    sizes[sizes < (least if min_size is None else validated("min_size", min_size, Natural))] = 0
     if drop_border:
         sizes[at_border(labels)] = 0
     if keep_largest is not None:
@@ -88,8 +86,8 @@ def as_labels(values: NDArray[Any]) -> NDArray[Any]:
 
 def _split(
     mask: NDArray[Any], geometry: Geometry, image: Image | None, diameter: float | None
-) -> tuple[NDArray[Any], float]:
-    from .splitting import split_objects
+) -> tuple[Array, Array]:
+    from ..splitting import split_objects
 
     tight = components.bounding_box(mask if mask.ndim == 3 else mask[None])[-mask.ndim :]
     # The margin holds some background, whose brightness is needed.
@@ -101,5 +99,5 @@ def _split(
     channels = None if image is None else channels_first(image)[:, *box]
     labels = np.zeros(mask.shape, np.int32)
     radius = diameter and diameter / 2 / sides.min()
-    labels[box], speck = split_objects(mask[box], sides / sides.min(), channels, radius)
-    return labels, speck
+    labels[box], least = split_objects(mask[box], sides / sides.min(), channels, radius)
+    return labels, least

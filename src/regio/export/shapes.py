@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .basins import ball_radius
+from ..core.units import ball_radius
 
 Floats = NDArray[np.floating[Any]]
 

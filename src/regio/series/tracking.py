@@ -11,9 +11,9 @@ from scipy import ndimage
 
 from ..compute import to_host
 from ..core.components import label as label_components
+from ..core.distances import distance_to_background
 from ..core.problem import OBJECT
 from ..errors import InputError
-from ..export.distances import distance_to_background
 from ..export.grids import channels_first, sides_of
 from ..image import Image
 from ..result import Result

@@ -1,0 +1,29 @@
+"""Telling touching objects apart: cut too often, join the pieces in a tree, and choose its best nodes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..fusion import shipped_weights
+from ..image import Array
+from .networks import Raters
+from .oversegmentation import oversegmented
+from .tree import chosen_objects
+
+__all__ = ["split_objects"]
+
+
+def split_objects(
+    mask: Array, spacing: Array, channels: Array | None, radius: float | None
+) -> tuple[Array, Array]:
+    """Return a mask's objects, and for each label the voxels under which it is a speck or debris.
+
+    Args:
+        mask: Neither empty nor full, with two or three axes and none of length 1.
+        spacing: The voxel's sides, of which the least is 1.
+        channels: The image, channels first; or None to go by shape alone.
+        radius: That of a typical object, or None to take it from the mask.
+    """
+    pieces, basins, typical = oversegmented(mask, spacing, channels, radius)
+    owners, least = chosen_objects(basins, typical, Raters(shipped_weights(__name__)))
+    return owners.astype(np.int32)[pieces], least

@@ -1,0 +1,80 @@
+"""Pieces of a mask that each lie within one object: it is cut wherever it narrows or the image fades."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core import components
+from ..core.distances import distance_to_background
+from ..core.feature_image import FeatureImage
+from ..core.filters import blurred
+from ..core.sampling import lattice
+from ..image import Array
+from .basins import Basins
+from .cues import Typical
+from .watershed import watershed
+
+# Each blur in typical radii, and its least in voxels.
+_OF_DEPTH, _FINE, _BROAD = (0.075, 1.1), (0.06, 0.7), (0.13, 1.3)
+_HOLE = 0.15  # the greatest misfit. A disc's is 0 and a triangle's 0.19.
+_SAMPLE = 50_000
+
+
+def oversegmented(
+    mask: Array, spacing: Array, channels: Array | None, radius: float | None
+) -> tuple[Array, Basins, Typical]:
+    """Return the pieces, their graph, and a first idea of an object. See `split_objects`."""
+    shape, grid = mask.shape, (1, *mask.shape)[-3:]
+    mask, spacing = np.ascontiguousarray(mask).reshape(grid), np.r_[1.0, spacing][-3:]
+    solid = _without_holes(mask, spacing)
+    depth = distance_to_background(solid, spacing)
+    light = None if channels is None else _brightness(channels.reshape(-1, *grid), mask)
+    typical = Typical(radius or _radius(depth[solid], len(shape)), bool(radius), light is not None)
+
+    def blur(field: Array, share: float, least: float) -> Array:
+        on_grid = FeatureImage(field[None], spacing=tuple(spacing))
+        return blurred(on_grid.values, on_grid, max(share * typical.radius, least))[0]
+
+    height = blur(depth, *_OF_DEPTH)
+    pieces = watershed(height, solid.astype(np.int32), spacing)
+    fine = broad = np.zeros(grid, np.float32)
+    if light is not None:
+        fine, broad = blur(light, *_FINE), blur(light, *_BROAD)
+        # Some of the depth keeps a bright rim from making pieces of its own.
+        pieces = watershed(broad * np.sqrt(np.sqrt(height, out=height), out=height), pieces, spacing)
+    return pieces.reshape(shape), Basins.of(pieces, spacing, mask, depth, fine, broad), typical
+
+
+def _radius(depths: Array, ndim: int) -> float:
+    """Return the radius of a ball whose depths have the same mean logarithm."""
+    return math.exp(np.log(depths - 0.4).mean() + sum(1 / n for n in range(1, ndim + 1)))
+
+
+def _without_holes(mask: Array, spacing: Array) -> Array:
+    """Fill the enclosed background, but for the gaps between objects, which have concave sides."""
+    enclosed = components.filled(mask) & ~mask
+    if not enclosed.any():
+        return mask
+    holes, nothing = components.label(enclosed, corners=False), np.zeros(mask.shape, np.float32)
+    found = Basins.of(holes, spacing, mask, nothing, nothing, nothing)
+    is_hole = found.ellipsoids(found.sums)[0] < _HOLE
+    is_hole[0] = False
+    return mask | is_hole[holes]
+
+
+def _brightness(channels: Array, mask: Array) -> Array | None:
+    """Return one channel on which the background is 0 and the object 1, or None if they look the same."""
+    rarer = min(np.count_nonzero(mask), np.count_nonzero(~mask))
+    box = lattice(mask.shape, _SAMPLE * mask.size / (rarer + _SAMPLE))
+    brightness, contrast = np.zeros(mask.shape, np.float32), 0.0
+    for channel in channels:
+        values, within = channel[box].astype(float), mask[box]
+        sides = [values[side & np.isfinite(values)] for side in (within, ~within)]
+        if all(map(len, sides)):
+            inside, outside = map(np.median, sides)
+            steps = np.subtract(channel, outside, dtype=np.float32) * np.float32(inside - outside)
+            np.add(brightness, steps, out=brightness, where=np.isfinite(steps))
+            contrast += (inside - outside) ** 2
+    return (brightness / np.float32(contrast)).clip(-1, 8) if np.float32(contrast) else None
