@@ -48,8 +48,8 @@ def oversegmented(
 
 
 def _radius(depths: Array, ndim: int) -> float:
-    """Return the radius of a ball whose depths have the same mean logarithm."""
-    return math.exp(np.log(depths - 0.4).mean() + sum(1 / n for n in range(1, ndim + 1)))
+    """Return most of the radius of a ball with the same mean log depth: clumps are deeper than objects."""
+    return 0.75 * math.exp(np.log(depths - 0.4).mean() + sum(1 / n for n in range(1, ndim + 1)))
 
 
 def _without_holes(mask: Array, spacing: Array) -> Array:
