@@ -74,17 +74,17 @@ def counts(_):
 
 
 def speed(_):
-    """Processor time on one thread, for 12 million voxels."""
+    """The least processor time of three runs on one thread, for 12 million voxels."""
     row = table("Speed", "Image", "Objects", "segment (s)", "Splitting (s)")
     for spacing, shape, tiles in (((1, 1), (250, 250), (12, 16)), (STACK, (24, 125, 125), (2, 4, 4))):
-        tile = nuclei(0, shape, spacing, 8.0, 90)[0]
-        for image in (tile, np.tile(tile, tiles)):  # the first compiles
-            times = [time.process_time()]
+        image, seconds = np.tile(nuclei(0, shape, spacing, 8.0, 90)[0], tiles), []
+        for _ in range(3):
+            start = time.process_time()
             result = regio.segment(image, spacing=spacing, workers=1)
-            times.append(time.process_time())
+            middle = time.process_time()
             labels = label_parts(result, split=True)
-            times.append(time.process_time())
-        row(size(image.shape), labels.max(), *(f"{seconds:.1f}" for seconds in np.diff(times)))
+            seconds.append((middle - start, time.process_time() - middle))
+        row(size(image.shape), labels.max(), *(f"{least:.1f}" for least in np.min(seconds, axis=0)))
 
 
 if __name__ == "__main__":

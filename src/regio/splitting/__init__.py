@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core import components
 from ..fusion import shipped_weights
 from ..image import Array
+from .basins import greatest
 from .networks import Raters
 from .oversegmentation import oversegmented
 from .tree import chosen_objects
@@ -26,4 +28,9 @@ def split_objects(
     """
     pieces, basins, typical = oversegmented(mask, spacing, channels, radius)
     owners, least = chosen_objects(basins, typical, Raters(shipped_weights(__name__)))
-    return owners.astype(np.int32)[pieces], least
+    labels, is_thin = owners.astype(np.int32)[pieces], greatest(owners, basins.peaks, len(least)) <= 1
+    is_thin[0] = False
+    if is_thin.sum() > 1:  # A line has no width that could narrow, so all of it is one object.
+        lines = components.label(on_lines := is_thin[labels])[on_lines]
+        labels[on_lines] = greatest(lines, labels[on_lines], lines.max() + 1)[lines]
+    return labels, least

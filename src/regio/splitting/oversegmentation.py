@@ -29,9 +29,10 @@ def oversegmented(
     shape, grid = mask.shape, (1, *mask.shape)[-3:]
     mask, spacing = np.ascontiguousarray(mask).reshape(grid), np.r_[1.0, spacing][-3:]
     solid = _without_holes(mask, spacing)
-    depth = distance_to_background(solid, spacing)
+    depth = distance_to_background(mask if solid.all() else solid, spacing)
     light = None if channels is None else _brightness(channels.reshape(-1, *grid), mask)
-    typical = Typical(radius or _radius(depth[solid], len(shape)), bool(radius), light is not None)
+    guess = min(radius or _radius(depth[solid].clip(1), len(shape)), max(spacing * grid))
+    typical = Typical(float(guess), bool(radius), light is not None)
 
     def blur(field: Array, share: float, least: float) -> Array:
         on_grid = FeatureImage(field[None], spacing=tuple(spacing))
@@ -68,13 +69,16 @@ def _brightness(channels: Array, mask: Array) -> Array | None:
     """Return one channel on which the background is 0 and the object 1, or None if they look the same."""
     rarer = min(np.count_nonzero(mask), np.count_nonzero(~mask))
     box = lattice(mask.shape, _SAMPLE * mask.size / (rarer + _SAMPLE))
-    brightness, contrast = np.zeros(mask.shape, np.float32), 0.0
-    for channel in channels:
-        values, within = channel[box].astype(float), mask[box]
-        sides = [values[side & np.isfinite(values)] for side in (within, ~within)]
-        if all(map(len, sides)):
-            inside, outside = map(np.median, sides)
-            steps = np.subtract(channel, outside, dtype=np.float32) * np.float32(inside - outside)
-            np.add(brightness, steps, out=brightness, where=np.isfinite(steps))
-            contrast += (inside - outside) ** 2
-    return (brightness / np.float32(contrast)).clip(-1, 8) if np.float32(contrast) else None
+    levels = np.zeros((len(channels), 2))
+    for channel, level in zip(channels, levels, strict=True):
+        values = channel[box].astype(float)
+        sides = [values[side & np.isfinite(values)] for side in (~mask[box], mask[box])]
+        level[:] = [*map(np.median, sides)] if all(map(len, sides)) else 0
+    steps, brightness = levels[:, 1] - levels[:, 0], np.zeros(mask.shape, np.float32)
+    if not steps.any():
+        return None
+    for channel, outside, weight in zip(channels, levels[:, 0], steps / (steps @ steps), strict=True):
+        share = np.subtract(channel, outside, out=np.empty_like(brightness), casting="unsafe")
+        np.multiply(share, np.float32(weight), out=share, where=(finite := np.isfinite(share)))
+        np.add(brightness, share, out=brightness, where=finite)
+    return brightness.clip(-1, 8, out=brightness)
