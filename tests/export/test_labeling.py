@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.nuclei import nuclei
+from benchmarks.nuclei import nuclei, smooth_noise
 from regio import Geometry, InputError, segment
 from regio.export import label_parts
 
@@ -68,6 +68,40 @@ def test_brightness_shows_seams_that_the_outline_hides():
         np.testing.assert_array_equal(lit, dark)
         missed += abs(np.array([by_shape.max(), lit.max()]) - truth.max())
     assert missed[1] < missed[0] / 2
+
+
+def test_debris_is_dropped_unless_a_size_is_given():
+    image, truth = nuclei(1, (200, 200), (1, 1), 10, 25)
+    texture = smooth_noise(truth.shape, 2.5, np.random.default_rng(1))
+    texture *= ~ndimage.binary_dilation(truth > 0, iterations=4)
+    image, mask = image + 0.17 * texture.clip(0), (truth > 0) | (texture > 1.7)
+    assert label_parts(mask, split=True).max() > 38
+    assert label_parts(mask, split=True, image=image).max() == pytest.approx(25, abs=3)
+    assert label_parts(mask, split=True, image=image, min_size=1)[mask].all()
+
+
+def test_an_image_that_does_not_show_the_mask_is_ignored():
+    mask = nuclei(3, (200, 200), (1, 1), 10, 30)[1] > 0
+    other = np.random.default_rng(0).normal(0.2 * mask)
+    np.testing.assert_array_equal(label_parts(mask, split=True, image=other), label_parts(mask, split=True))
+
+
+def test_noisy_lines_stay_whole():
+    mask = np.eye(90, dtype=bool)
+    mask[80, 5:70] = True
+    assert label_parts(mask, split=True, image=np.random.default_rng(0).normal(mask, 0.1)).max() == 2
+
+
+def test_a_mask_that_is_full_but_for_a_hole_is_one_object():
+    assert (label_parts(~blob((30, 40), (15, 20), 2), split=True) == 1).all()
+
+
+def test_a_sheet_with_no_gaps_is_split_by_its_diameter():
+    truth = np.pad(np.arange(1, 31).reshape(5, 6).repeat(20, 0).repeat(20, 1), 10)
+    walls = ndimage.grey_dilation(truth, 3) != ndimage.grey_erosion(truth, 3)
+    image = np.random.default_rng(0).normal(ndimage.gaussian_filter((truth > 0) * (1 - 0.5 * walls), 1), 0.05)
+    labels = label_parts(truth > 0, diameter=22, image=image)
+    assert labels.max() == len(np.unique(labels[20:110:20, 20:130:20])) == 30
 
 
 def test_a_diameter_says_what_an_object_is():

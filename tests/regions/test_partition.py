@@ -10,6 +10,7 @@ from scipy import ndimage
 from synthetic import ball, dice, noisy, organs, phases
 
 import regio
+from benchmarks.nuclei import smooth_noise
 from regio import Gaussian, InputError, Parzen, partition
 from regio.regions import labelling
 
@@ -32,6 +33,14 @@ def test_a_rare_phase_is_found_before_a_large_one_is_halved():
     truth = 1 + ball((300, 300)) + 2 * ball((300, 300), 0.9, 0.03)
     image = truth + np.random.default_rng(0).normal(0, 0.35, truth.shape)
     assert (truth == 3).mean() < 0.003 and least_dice(partition(image, 3).regions, truth) > 0.95
+
+
+def test_a_textured_phase_is_found_before_the_rims_of_a_bright_one():
+    rng = np.random.default_rng(0)
+    pores, clay, grain, ore = (smooth_noise((300, 300), size, rng) for size in (4, 6, 1, 2.5))
+    truth = np.select([ore > 1.4, pores > 1.2, clay > 1.3], [4, 1, 2], 3)
+    image = np.array([0, 0, 1, 2, 7])[truth] + 0.45 * grain * (truth == 2)
+    assert least_dice(partition(rng.normal(ndimage.gaussian_filter(image, 1), 0.15), 4).regions, truth) > 0.6
 
 
 @pytest.mark.parametrize("blur", [0.8, 2])

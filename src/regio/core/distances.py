@@ -11,7 +11,7 @@ _FAR = 1e12  # a squared distance beyond any image
 
 
 def distance_to_background(mask: Array, spacing: Array) -> Array:
-    """Return each voxel's Euclidean distance to the nearest one that is False. There must be one."""
+    """Return each voxel's Euclidean distance to the nearest one that is False. With none, it is huge."""
     squares = np.multiply(mask, np.float32(_FAR), order="C")
     for axis, side in enumerate(spacing):
         before, length = int(np.prod(mask.shape[:axis])), mask.shape[axis]

@@ -34,7 +34,7 @@ def label_parts(
         result: A result or a mask.
         split: Separate touching objects, by their shape, size and brightness. Holes in an object are
             then part of it. Specks, under 0.3 of the typical diameter, are dropped, and so is debris:
-            small things that are far fainter or less distinct than the objects.
+            small things that in the image look like the background's texture.
         diameter: That of a typical object, for `split`, which it implies: voxels of the finest axis, or a
             length such as ``"8um"``. By default it is taken from the mask.
         min_size: Drop objects of fewer voxels, after splitting. It replaces the rules for specks and debris,

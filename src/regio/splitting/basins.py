@@ -43,7 +43,7 @@ class Basins:
     def of(
         cls, labels: Array, spacing: Array, mask: Array, depth: Array, light: Array, broad: Array
     ) -> Basins:
-        """Measure a label image of three axes. `broad` is `light` blurred, and `mask` lacks what was filled."""
+        """Measure (Z, Y, X) labels. `broad` is `light` blurred, and `mask` lacks what was filled."""
         count, room = int(labels.max()) + 1, 1
         fields = [field.ravel() for field in (labels, mask, depth, light, broad)]
         while (found := _measure(*fields, np.array(labels.shape), spacing, count, 8 * count * room))[0] < 0:

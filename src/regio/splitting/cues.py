@@ -81,7 +81,7 @@ def region_cues(graph: Basins, sums: Array, peaks: Array, typical: Typical) -> A
 
 
 def border_cues(graph: Basins, borders: Array, regions: Array, typical: Typical) -> Array:
-    """Return (cues, borders): the union's, each side's from `regions`, and the neck, the seam and the step."""
+    """Return (cues, borders): the union's, each side's from `regions`, and the neck, seam and step."""
     ndim, pairs = len(graph.spacing), graph.pairs[:, borders]
     pairs = np.where(np.greater(*graph.sums[rows.VOXELS, pairs]), pairs[::-1], pairs)  # the smaller first
     area, sums = graph.borders[rows.AREA, borders], graph.sums[: rows.PLACE].take(pairs, axis=1)

@@ -11,7 +11,7 @@ from ..core.distances import distance_to_background
 from ..core.feature_image import FeatureImage
 from ..core.filters import blurred
 from ..core.sampling import lattice
-from ..image import Array
+from ..image import Array, Box
 from .basins import Basins
 from .cues import Typical
 from .watershed import watershed
@@ -19,6 +19,7 @@ from .watershed import watershed
 # Each blur in typical radii, and its least in voxels.
 _OF_DEPTH, _FINE, _BROAD = (0.075, 1.1), (0.06, 0.7), (0.13, 1.3)
 _HOLE = 0.15  # the greatest misfit. A disc's is 0 and a triangle's 0.19.
+_MURKY = 0.3  # the background's median deviation, in the objects' contrast
 _SAMPLE = 50_000
 
 
@@ -29,23 +30,30 @@ def oversegmented(
     shape, grid = mask.shape, (1, *mask.shape)[-3:]
     mask, spacing = np.ascontiguousarray(mask).reshape(grid), np.r_[1.0, spacing][-3:]
     solid = _without_holes(mask, spacing)
-    depth = distance_to_background(mask if solid.all() else solid, spacing)
-    light = None if channels is None else _brightness(channels.reshape(-1, *grid), mask)
-    guess = min(radius or _radius(depth[solid].clip(1), len(shape)), max(spacing * grid))
-    typical = Typical(float(guess), bool(radius), light is not None)
+    depth, extent = distance_to_background(solid, spacing), float(max(spacing * grid))
+    np.minimum(depth, extent, out=depth)  # The holes may have been all the background.
+    guess = float(min(radius or _radius(depth[solid], len(shape)), extent))
 
     def blur(field: Array, share: float, least: float) -> Array:
         on_grid = FeatureImage(field[None], spacing=tuple(spacing))
-        return blurred(on_grid.values, on_grid, max(share * typical.radius, least))[0]
+        return blurred(on_grid.values, on_grid, max(share * guess, least))[0]
 
     height = blur(depth, *_OF_DEPTH)
     pieces = watershed(height, solid.astype(np.int32), spacing)
-    fine = broad = np.zeros(grid, np.float32)
-    if light is not None:
-        fine, broad = blur(light, *_FINE), blur(light, *_BROAD)
+    rarer = min(np.count_nonzero(mask), np.count_nonzero(~mask))
+    sample = lattice(grid, _SAMPLE * mask.size / (rarer + _SAMPLE))
+    light = None if channels is None else _brightness(channels.reshape(-1, *grid), mask, sample)
+    fine = None if light is None else blur(light, *_FINE)
+    # An image that hardly shows the mask, such as another stain, would only mislead.
+    is_seen = fine is not None and bool(np.median(abs(fine[sample][~mask[sample]])) < _MURKY)
+    if is_seen:
+        broad = blur(light, *_BROAD)
         # Some of the depth keeps a bright rim from making pieces of its own.
         pieces = watershed(broad * np.sqrt(np.sqrt(height, out=height), out=height), pieces, spacing)
-    return pieces.reshape(shape), Basins.of(pieces, spacing, mask, depth, fine, broad), typical
+    else:
+        fine = broad = np.zeros(grid, np.float32)
+    basins = Basins.of(pieces, spacing, mask, depth, fine, broad)
+    return pieces.reshape(shape), basins, Typical(guess, bool(radius), is_seen)
 
 
 def _radius(depths: Array, ndim: int) -> float:
@@ -65,10 +73,8 @@ def _without_holes(mask: Array, spacing: Array) -> Array:
     return mask | is_hole[holes]
 
 
-def _brightness(channels: Array, mask: Array) -> Array | None:
+def _brightness(channels: Array, mask: Array, box: Box) -> Array | None:
     """Return one channel on which the background is 0 and the object 1, or None if they look the same."""
-    rarer = min(np.count_nonzero(mask), np.count_nonzero(~mask))
-    box = lattice(mask.shape, _SAMPLE * mask.size / (rarer + _SAMPLE))
     levels = np.zeros((len(channels), 2))
     for channel, level in zip(channels, levels, strict=True):
         values = channel[box].astype(float)

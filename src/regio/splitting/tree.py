@@ -108,7 +108,7 @@ def chosen_objects(basins: Basins, typical: Typical, raters: Raters) -> tuple[Ar
         typical = _typical_of(cues[:SHARED, objects], radii[objects], chance[objects], typical)
     least = graph.sums[VOXELS, nodes] * (SPECK * typical.radius / radii[nodes]) ** ndim
     least[graph.sums[CUT, nodes] > 0] /= 4  # Most of such an object may lie outside.
-    return owners, np.where(is_debris[nodes], np.inf, least)
+    return owners, least if is_debris[objects].all() else np.where(is_debris[nodes], np.inf, least)
 
 
 def _typical_of(cues: Array, radii: Array, chances: Array, before: Typical) -> Typical:
