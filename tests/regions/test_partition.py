@@ -37,10 +37,10 @@ def test_a_rare_phase_is_found_before_a_large_one_is_halved():
 
 def test_a_textured_phase_is_found_before_the_rims_of_a_bright_one():
     rng = np.random.default_rng(0)
-    pores, clay, grain, ore = (smooth_noise((300, 300), size, rng) for size in (4, 6, 1, 2.5))
-    truth = np.select([ore > 1.4, pores > 1.2, clay > 1.3], [4, 1, 2], 3)
-    image = np.array([0, 0, 1, 2, 7])[truth] + 0.45 * grain * (truth == 2)
-    assert least_dice(partition(rng.normal(ndimage.gaussian_filter(image, 1), 0.15), 4).regions, truth) > 0.6
+    pores, clay, grain, ore = (smooth_noise((300, 300), size, rng) for size in (4, 6, 1, 5))
+    truth = np.select([ore > 1.7, pores > 1.2, clay > 1.3], [4, 1, 2], 3)
+    image = np.array([0, 0, 1, 2, 10])[truth] + 0.6 * grain * (truth == 2)
+    assert least_dice(partition(rng.normal(ndimage.gaussian_filter(image, 1), 0.15), 4).regions, truth) > 0.75
 
 
 @pytest.mark.parametrize("blur", [0.8, 2])
