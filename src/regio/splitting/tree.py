@@ -42,7 +42,8 @@ class MergeTree(NamedTuple):
             region_cues(graph, graph.sums, graph.peaks, typical),
             typical.facts(len(graph.spacing)),
         )
-        children, chances = [], [np.ones(len(graph.peaks))]
+        children: list[Array] = []
+        chances = [np.ones(len(graph.peaks))]
         rated, fresh = np.zeros(0), np.arange(len(graph.saddles))
         while True:
             cues = border_cues(graph, fresh, regions, typical)
