@@ -86,6 +86,13 @@ def test_an_image_that_does_not_show_the_mask_is_ignored():
     np.testing.assert_array_equal(label_parts(mask, split=True, image=other), label_parts(mask, split=True))
 
 
+def test_objects_are_numbered_down_the_image():
+    centres = np.array([(20 + 26 * k, 30 + 9 * (k % 2)) for k in range(6)])
+    mask = np.any([blob((170, 70), centre, 15) for centre in centres], axis=0)
+    labels = label_parts(mask, split=True, image=np.random.default_rng(0).normal(mask, 0.3))
+    assert labels[tuple(centres.T)].tolist() == [1, 2, 3, 4, 5, 6]
+
+
 def test_noisy_lines_stay_whole():
     mask = np.eye(90, dtype=bool)
     mask[80, 5:70] = True

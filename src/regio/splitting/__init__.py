@@ -7,7 +7,7 @@ import numpy as np
 from ..core import components
 from ..fusion import shipped_weights
 from ..image import Array
-from .basins import greatest
+from .basins import PLACE, PRODUCTS, VOXELS, greatest
 from .networks import Raters
 from .oversegmentation import oversegmented
 from .tree import chosen_objects
@@ -28,6 +28,11 @@ def split_objects(
     """
     pieces, basins, typical = oversegmented(mask, spacing, channels, radius)
     owners, least = chosen_objects(basins, typical, Raters(shipped_weights(__name__)))
+    voxels, *moments = (
+        np.bincount(owners, basins.sums[row])[1:] for row in (VOXELS, *range(PLACE, PRODUCTS))
+    )
+    order = np.r_[0, 1 + np.lexsort(np.rint(moments / voxels)[::-1])]  # by their centres, row after row
+    owners, least = order.argsort()[owners], least[order]
     labels, is_thin = owners.astype(np.int32)[pieces], greatest(owners, basins.peaks, len(least)) <= 1
     is_thin[0] = False
     if is_thin.sum() > 1:  # A line has no width that could narrow, so all of it is one object.
