@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.nuclei import nuclei
+from benchmarks.nuclei import nuclei, smooth_noise
 from regio import Geometry, InputError, segment
 from regio.export import label_parts
 
@@ -70,6 +70,47 @@ def test_brightness_shows_seams_that_the_outline_hides():
     assert missed[1] < missed[0] / 2
 
 
+def test_debris_is_dropped_unless_a_size_is_given():
+    image, truth = nuclei(1, (200, 200), (1, 1), 10, 25)
+    texture = smooth_noise(truth.shape, 2.5, np.random.default_rng(1))
+    texture *= ~ndimage.binary_dilation(truth > 0, iterations=4)
+    image, mask = image + 0.17 * texture.clip(0), (truth > 0) | (texture > 1.7)
+    assert label_parts(mask, split=True).max() > 38
+    assert label_parts(mask, split=True, image=image).max() == pytest.approx(25, abs=3)
+    assert label_parts(mask, split=True, image=image, min_size=1)[mask].all()
+
+
+def test_an_image_that_does_not_show_the_mask_is_ignored():
+    mask = nuclei(3, (200, 200), (1, 1), 10, 30)[1] > 0
+    other = np.random.default_rng(0).normal(0.2 * mask)
+    np.testing.assert_array_equal(label_parts(mask, split=True, image=other), label_parts(mask, split=True))
+
+
+def test_objects_are_numbered_down_the_image():
+    centres = np.array([(20 + 26 * k, 30 + 9 * (k % 2)) for k in range(6)])
+    mask = np.any([blob((170, 70), centre, 15) for centre in centres], axis=0)
+    labels = label_parts(mask, split=True, image=np.random.default_rng(0).normal(mask, 0.3))
+    assert labels[tuple(centres.T)].tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_noisy_lines_stay_whole():
+    mask = np.eye(90, dtype=bool)
+    mask[80, 5:70] = True
+    assert label_parts(mask, split=True, image=np.random.default_rng(0).normal(mask, 0.1)).max() == 2
+
+
+def test_a_mask_that_is_full_but_for_a_hole_is_one_object():
+    assert (label_parts(~blob((30, 40), (15, 20), 2), split=True) == 1).all()
+
+
+def test_a_sheet_with_no_gaps_is_split_by_its_diameter():
+    truth = np.pad(np.arange(1, 31).reshape(5, 6).repeat(20, 0).repeat(20, 1), 10)
+    walls = ndimage.grey_dilation(truth, 3) != ndimage.grey_erosion(truth, 3)
+    image = np.random.default_rng(0).normal(ndimage.gaussian_filter((truth > 0) * (1 - 0.5 * walls), 1), 0.05)
+    labels = label_parts(truth > 0, diameter=22, image=image)
+    assert labels.max() == len(np.unique(labels[20:110:20, 20:130:20])) == 30
+
+
 def test_a_diameter_says_what_an_object_is():
     shape = (60, 90)
     mask = blob(shape, (30, 33), 16) | blob(shape, (30, 55), 16)
@@ -91,9 +132,7 @@ def test_objects_are_chosen_by_size_and_place():
     assert kept(split=True, drop_border=True, keep_largest=1) == [False, False, True, False]
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(0, marks=pytest.mark.xfail(reason="two pairs stay joined: 18 of 20")), 1]
-)
+@pytest.mark.parametrize("seed", range(3))
 def test_textured_nuclei_in_thick_slices_are_counted(seed):
     image, truth = nuclei(seed, (20, 112, 112), count=20)
     result = segment(image, spacing=(4, 1, 1))
