@@ -62,8 +62,8 @@ def _changed(image, arguments, change):
     shape = image.shape[:2] if arguments.get("channel_axis") is not None else image.shape
     moved = {name: change(array) for name in ("roi", "seeds") if (array := arguments.get(name)) is not None}
     if "box" in arguments:
-        inside = np.zeros(shape, bool)
-        inside[arguments["box"]] = True
+        inside = np.zeros(shape, np.uint8)
+        inside[arguments["box"]] = 1
         moved["box"] = ndimage.find_objects(change(inside))[0]
     if change is doubled and arguments.get("spacing") is not None:
         moved["spacing"] = np.divide(arguments["spacing"], (2, 2, 1)[: len(shape)])

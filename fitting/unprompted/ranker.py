@@ -24,7 +24,7 @@ from .stains import may_be_stained, stained
 F = np.float32
 _WIDTH, _BATCH, _STEPS, _RATE = 16, 48, 5000, 0.006
 _SCORED_VOXELS = 60_000
-_STAINED = 9  # one scene in so many
+_STAINED = 18  # one scene in so many. With twice as many, large objects under a grain are passed over.
 _SHARPNESS = 3.0  # of the softened choice, whose expected Dice is raised beside the fit of each score
 
 
