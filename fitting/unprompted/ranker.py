@@ -22,7 +22,8 @@ from .lessons import Known, dice
 from .stains import may_be_stained, stained
 
 F = np.float32
-_WIDTH, _BATCH, _STEPS, _RATE = 16, 48, 5000, 0.006
+_WIDTH, _BATCH, _RATE = 16, 48, 0.006
+_STEPS = 1.2  # for each scene
 _SCORED_VOXELS = 60_000
 _STAINED = 18  # one scene in so many. With twice as many, large objects under a grain are passed over.
 _SHARPNESS = 3.0  # of the softened choice, whose expected Dice is raised beside the fit of each score
@@ -141,9 +142,9 @@ def _gradient(weights, rows, worth, allowed, empty):
     return gradient
 
 
-def fitted_ranker(found, steps=_STEPS):
+def fitted_ranker(found, steps=None):
     """Return the weights for these outcomes. A survey may stop early, so finer zooms are often withheld."""
-    rng = np.random.default_rng(0)
+    rng, steps = np.random.default_rng(0), steps or round(_STEPS * len(found))
     sizes = {
         "rank.own": (_WIDTH, MEASURES + CONDITIONS),
         "rank.rivals": (_WIDTH, (1 + len(RIVALS)) * _WIDTH),

@@ -197,3 +197,22 @@ def test_an_earlier_reading_is_repeated_or_read_anew_under_another_hint():
 def test_a_bad_reading_is_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         Reading(**options)
+
+
+@pytest.mark.parametrize("turn", [np.asarray, np.fliplr, np.transpose])
+def test_a_sharp_stain_under_many_things_is_not_the_object(turn):
+    image, truth = nuclei(120, (300, 340))
+    step = np.median(image[truth]) - np.median(image[~truth])
+    stained = image + 0.5 * step * ball(truth.shape, (0.4, 0.35), 0.3)
+    assert dice(regio.segment(turn(stained)).mask, turn(truth)) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_equal_means_are_told_apart_under_a_grain(seed):
+    rng, truth = np.random.default_rng(seed), ball((270, 300), radius=0.33)
+    grain = ndimage.gaussian_filter(rng.normal(size=truth.shape), 1)
+    rank = grain.argsort(axis=None).argsort().reshape(truth.shape) / truth.size
+    image = np.where(truth, 1.22 * (np.floor(3 * rank) - 1), np.sign(rank - 0.5)) + rng.normal(
+        0, 0.1, truth.shape
+    )
+    assert dice(regio.segment(image).mask, truth) > 0.98

@@ -25,6 +25,7 @@ _SURE = np.float32(8)  # costs are clipped to this many nats, since larger ones 
 # The expected Dice is highest if a voxel is taken once its chance exceeds half that Dice. So the log-odds are
 # raised by this many nats, times one minus the confidence.
 _ALLOWANCE = 0.9
+_BY_DENSITY = np.float32(0.4)
 
 
 def full_size_odds(finding: Finding, candidate: Candidate) -> Array:
@@ -63,6 +64,8 @@ def refined(problem: Problem, finding: Finding, trust: float, settings: Method) 
     """Minimise Mory eq. 9, with the model fitted once to the best reading, whose log-odds are the prior."""
     (candidate, confidence), features = finding.survey.best, tone_of(finding)
     odds = full_size_odds(finding, candidate)
+    if finding.tone == "density":  # the network is too sure there, as that map's noise is far from white
+        odds = odds * _BY_DENSITY
     labels = features.labels(problem.pinned(odds > 0))
     if holds_both(labels):
         estimator = settings.model.resolved(features).estimator(features)

@@ -233,14 +233,11 @@ def _or_by_density(by_value: Finding, question: Question) -> Finding:
         return by_value
     # If the means cannot see a large object at all, what the values show is only its grain.
     is_hidden = mapped.by_means < _HIDDEN
-    kinds = (
-        KINDS.index("large") if is_hidden and kind is None else kind
-        for kind in (question.hint.kind, question.told.kind)
-    )
-    hint, told = (Hint(None, kind) for kind in kinds)
-    unsigned = Question(hint, told, question.level)
-    other = Survey.of(survey.weights, mapped.image, False, unsigned)
-    least = DOUBTFUL if is_hidden else 1 if is_signed else max(DOUBTFUL, score - _CLOSE)
+    kinds = question.hint.kind, question.told.kind
+    hint, told = (Hint(None, KINDS.index("large") if is_hidden and kind is None else kind) for kind in kinds)
+    other = Survey.of(survey.weights, mapped.image, False, Question(hint, told, question.level))
+    least = 1 if is_signed else max(DOUBTFUL, score - _CLOSE)
+    least = (DOUBTFUL if survey.is_empty else 0.5) if is_hidden else least
     if wanted or (KINDS[other.best[0].kind] == "large" and other.best[1] > max(least, other.nothing)):
         return by_value._replace(tone="density", survey=other)
     return by_value
