@@ -97,8 +97,8 @@ def validated(name: str, value: Any, kind: Any) -> Any:
             return plain
         if isinstance(plain, str) and plain in (aliases := _aliases(option)):
             return aliases[plain]()
-    words = [word for option in options for word in _described(option)]
-    raise InputError(f"`{name}` is {value!r}. Use {'one of ' * (len(words) > 1)}{', '.join(words)}.")
+    *others, last = (word for option in options for word in _described(option))
+    raise InputError(f"`{name}` is {value!r}. Use {', '.join(others)}{' or ' * bool(others)}{last}.")
 
 
 @cache
@@ -125,9 +125,12 @@ def _aliases(base: type) -> dict[str, type[Configuration]]:
 def _described(option: Any) -> list[str]:
     origin, arguments = get_origin(option), get_args(option)
     if _is_configuration(option):
-        kinds = (kind for kind in Configuration.kinds.values() if issubclass(kind, option))
-        usable = (kind.__name__ for kind in kinds if not getattr(kind, "__abstractmethods__", ()))
-        return [*map(repr, _aliases(option)), *(f"{name}(...)" for name in usable)]
+        kinds = [name for name, kind in Configuration.kinds.items() if issubclass(kind, option)]
+        # A base class and its private helpers are only there to be derived from.
+        return [
+            *map(repr, _aliases(option)),
+            *(f"{name}(...)" for name in kinds[1:] or kinds if name[0] != "_"),
+        ]
     if origin is Annotated:
         return [arguments[-1].description]
     if origin is Literal or option in (bool, NoneType):

@@ -20,7 +20,7 @@ GIVEN = "given"
 """Stands for edges or a prior that the caller passed as an array."""
 
 _Range: TypeAlias = Annotated[
-    tuple[float | None, float | None], Meta(description="(low, high), of which either may be None")
+    tuple[float | None, float | None], Meta(description="(low, high) with None for an open end")
 ]
 
 
