@@ -13,6 +13,7 @@ nav:
       - guides/microscopy.md
       - guides/ct.md
       - regions.md
+      - learning.md
       - time-series.md
       - large-volumes.md
       - batches.md

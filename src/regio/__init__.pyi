@@ -4,6 +4,7 @@ from . import plot as plot
 from . import report as report
 from . import search as search
 from . import terms as terms
+from .api import fit as fit
 from .api import iterate as iterate
 from .api import partition as partition
 from .api import segment as segment
@@ -12,6 +13,8 @@ from .image import Geometry as Geometry
 from .image import Image as Image
 from .io import read as read
 from .io import write as write
+from .io.trained_model import TrainedModel as TrainedModel
+from .io.trained_model import load_model as load_model
 from .models import Adaptive as Adaptive
 from .models import Gaussian as Gaussian
 from .models import Parzen as Parzen

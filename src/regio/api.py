@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -16,10 +17,12 @@ from .compute.blocks import is_lazy, use_blocks
 from .core.configuration import AUTO, Count, validated
 from .errors import InputError
 from .image import Array, Image
+from .io.trained_model import TrainedModel
 from .pipeline.inputs import as_image
 from .pipeline.partition_job import PartitionJob
 from .pipeline.segment_job import SegmentJob
 from .pipeline.settings import PartitionSettings, Settings, is_array
+from .pipeline.trained import PaintedImage, learnt_from
 from .result import Partition, Result, Step
 
 
@@ -65,7 +68,7 @@ def segment(
             cue, which the prompt can outweigh.
         objects: A hint: ``"thin"``, ``"small"`` or ``"large"``. With one of the first two, a box means
             all such things in it, and seeds mean those that they lie on.
-        model: ``"auto"``, a `Gaussian` or a `Parzen`.
+        model: ``"auto"``, a `Gaussian`, a `Parzen`, or what `fit` returns, whose region 1 is the object.
         solver: ``"primal-dual"`` (the default), ``"split"``, ``"level-set"``, or a `PrimalDual`,
             `Split` or `LevelSet`.
         smoothness: The weight of boundary area, in faces of the finest voxel side, against r / std(r).
@@ -148,6 +151,7 @@ def partition(
         names: A name for each region in order, or for some by their values.
         colours: Likewise, each as ``"#rrggbb"`` or three numbers from 0 to 255.
         model: A `Gaussian` or a `Parzen`, which then runs to convergence from what ``"auto"`` finds.
+            Or what `fit` returns, which brings its regions; seeds then only fix the voxels that they cover.
         solver: A `PrimalDual`, to set its accuracy.
         smoothness: The cost of a face of boundary, in nats. With seeds and no model it scales the usual
             cost, as for `segment`, and 2 is the default.
@@ -180,6 +184,80 @@ def partition(
         given = {**previous.settings, "roi": previous.roi, **given, "init": previous.regions}
     steps = _started(image, given, previous, PartitionSettings, names, colours)
     return next(step for step in steps if step.stop_reason).result()
+
+
+def fit(
+    image: Array | Image | Sequence[Array | Image],
+    seeds: Array | Sequence[Array | None],
+    *,
+    roi: Array | Result | Sequence[Array | Result | None] | None = None,
+    names: Sequence[str] | Mapping[int, str] | None = None,
+    colours: Sequence[Any] | Mapping[int, Any] | None = None,
+    spacing: Any = None,
+    channel_axis: int | str | None = "auto",
+    workers: int | None = None,
+) -> TrainedModel:
+    """Learn what painted regions look like, to find all of their kind here and in other images.
+
+    While an earlier model of the same images is alive, their features are reused.
+
+    Args:
+        image: As for `segment`, or a list of such images, which have the same channels.
+        seeds: 0 for unknown, and a positive value for each region; 1 is the object of `segment`. With a
+            list of images, a list. An image need not show every region, and None stands for no strokes.
+        roi: Voxels outside it enter no statistic. One for all images, or a list.
+        names: A name for each region in order, or for some by their values. The model keeps them.
+        colours: Likewise, as for `partition`.
+        spacing: The voxel's size along each spatial axis, for all images or as a list for each.
+        channel_axis: As for `segment`.
+        workers: CPU threads. The model does not depend on it.
+
+    Raises:
+        InputError: If an argument is wrong. The message says which, and what to do.
+    """
+    workers = validated("workers", workers, Count | None)
+    images: Any = image if _is_list(image) else [image]
+
+    if not images:
+        raise InputError("There is no image to learn from. Give at least one, with its strokes.")
+
+    def each(name: str, value: Any, is_list: bool) -> list[Any]:
+        if is_list and len(value) != len(images):
+            raise InputError(
+                f"There are {len(images)} images and {len(value)} of `{name}`. Give one for each."
+            )
+        return [*value] if is_list else [value] * len(images)
+
+    strokes = each("seeds", seeds if _is_list(seeds) else [seeds], True)
+    spacings = each(
+        "spacing", spacing, isinstance(spacing, list | tuple) and not all(map(np.isscalar, spacing))
+    )
+    lessons: list[tuple[Callable[..., Any], PaintedImage]] = []
+    for one, painted, within, sides in zip(
+        images, strokes, each("roi", roi, _is_list(roi)), spacings, strict=True
+    ):
+        try:
+            checked, blocks = as_image(one, channel_axis, sides), None
+            arrays = {"seeds": painted, "roi": within.mask if isinstance(within, Result) else within}
+            if is_lazy(checked.array):
+                from .chunked import workspace_for
+
+                blocks = workspace_for(checked, Settings(), arrays, None, AUTO, workers)
+            run = partial(_guarded, workers, checked.array, blocks)
+            lessons.append((run, run(PaintedImage.of, checked, arrays)))
+        except InputError as error:
+            raise InputError(f"Image {len(lessons) + 1}: " * (len(images) > 1) + str(error)) from error
+    fields, examples = learnt_from(lessons, names, colours)
+    model = TrainedModel(**fields)
+    weakref.finalize(model, examples.clear)  # which keeps them until then
+    return model
+
+
+def _is_list(value: Any) -> bool:
+    """Return whether this is a list of arrays, and not one array that is written as nested lists."""
+    return isinstance(value, list | tuple) and not any(
+        isinstance(item, list | tuple) or (np.isscalar(item) and not isinstance(item, str)) for item in value
+    )
 
 
 def _given(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

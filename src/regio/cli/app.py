@@ -9,7 +9,7 @@ import typer
 from .. import __version__
 from ..errors import InputError
 from . import parsing
-from .options import Axes, Force, Series, measure, partition, segment
+from .options import Axes, Force, Series, fit, measure, partition, segment
 from .terminal import say
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(segment)
 app.command()(partition)
+app.command()(fit)
 app.command()(measure)
 
 

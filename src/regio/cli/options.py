@@ -34,6 +34,10 @@ Display = Annotated[
 ]
 MaxFaces = Annotated[int | None, _option(OUTPUTS, "N", "Decimate the mesh to so many triangles.")]
 Connected = Annotated[bool | None, _option(CLEAN_UP, None, "Keep only components at the seeds.")]
+ChannelAxis = Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")]
+AddChannel = Annotated[list[str] | None, _option(READING, "FILE", "On the same grid; may be repeated.")]
+Names = Annotated[str | None, _option(OUTPUTS, "A,B,C", "What the regions are called, in order.")]
+Workers = Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")]
 
 
 def _common(
@@ -41,7 +45,7 @@ def _common(
     axes: Axes = None,
     frame: Annotated[str | None, _option(READING, "N|all", "One time point, or a file for each.")] = None,
     channel: Annotated[int | None, _option(READING, "N", "Segment one channel, from 0; measure all.")] = None,
-    channel_axis: Annotated[str | None, _option(READING, "N|none", "The channels of an npy file.")] = None,
+    channel_axis: ChannelAxis = None,
     spacing: Spacing = None,
     units: Units = None,
     settings: Annotated[
@@ -49,7 +53,7 @@ def _common(
     ] = None,
     smoothness: Annotated[str | None, _option(METHOD, "WEIGHT", "The cost of boundary.")] = None,
     model: Annotated[
-        Literal["auto", "gaussian", "parzen"] | None, _option(METHOD, None, "What describes a region.")
+        str | None, _option(METHOD, "NAME|FILE", "gaussian, parzen, or a file from regio fit.")
     ] = None,
     window: Annotated[
         str | None, _option(METHOD, "SIGMA", "Local statistics: voxels, 2mm, adaptive or none.")
@@ -66,7 +70,7 @@ def _common(
     max_num_iter: Annotated[int | None, _option(RUNNING, "N", "Cap on model updates.")] = None,
     tol: Annotated[float | None, _option(RUNNING, "SHARE", "Stop when fewer voxels change region.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, _option(RUNNING, None, "Where to run.")] = None,
-    workers: Annotated[int | None, _option(RUNNING, "N", "CPU threads; by default all.")] = None,
+    workers: Workers = None,
     max_memory: Annotated[str | None, _option(RUNNING, "SIZE", "Such as 2GB; then work in blocks.")] = None,
     scheduler: Annotated[str | None, _option(RUNNING, "ADDRESS", "Run blocks on a Dask cluster.")] = None,
 ) -> None:
@@ -169,7 +173,7 @@ def partition(
     ],
     csv: Annotated[str | None, _option(OUTPUTS, "FILE", "A row for each region: size and fraction.")] = None,
     mesh: Annotated[str | None, _option(OUTPUTS, "FILE", "Each surface, such as 'out/{region}.stl'.")] = None,
-    names: Annotated[str | None, _option(OUTPUTS, "A,B,C", "What the regions are called, in order.")] = None,
+    names: Names = None,
     overlay: Overlay = None,
     contours: Contours = None,
     report: Report = None,
@@ -182,9 +186,7 @@ def partition(
     seeds: Annotated[str | None, _option(REGIONS, "FILE", "Strokes: a value or colour for each.")] = None,
     init: Annotated[str | None, _option(REGIONS, "FILE", "A label map for the seeds to correct.")] = None,
     roi: Annotated[str | None, _option(REGIONS, "FILE", "Ignore all outside this mask.")] = None,
-    add_channel: Annotated[
-        list[str] | None, _option(READING, "FILE", "On the same grid; may be repeated.")
-    ] = None,
+    add_channel: AddChannel = None,
     connected: Connected = None,
     min_size: Annotated[int | None, _option(CLEAN_UP, "VOXELS", "Merge smaller components.")] = None,
 ) -> None:
@@ -196,6 +198,37 @@ def partition(
 
     regio partition t1.nii.gz --add-channel flair.nii.gz -o tissues.nii.gz --regions 4 --roi brain.nii.gz
     """
+
+
+def fit(
+    inputs: Inputs,
+    output: Annotated[
+        Path, _option(OUTPUTS, "MODEL", "The file to write, which ends in .regio.", "--output", "-o")
+    ],
+    seeds: Annotated[str, _option(REGIONS, "FILE", "Strokes: a value or colour for each; may hold {name}.")],
+    roi: Annotated[str | None, _option(REGIONS, "FILE", "Ignore all outside this mask.")] = None,
+    names: Names = None,
+    force: Force = False,
+    add_channel: AddChannel = None,
+    series: Series = None,
+    axes: Axes = None,
+    frame: Annotated[str | None, _option(READING, "N", "The time point that was painted.")] = None,
+    channel: Annotated[int | None, _option(READING, "N", "One channel; by default all.")] = None,
+    channel_axis: ChannelAxis = None,
+    spacing: Spacing = None,
+    units: Units = None,
+    workers: Workers = None,
+) -> None:
+    """Learn from strokes what regions look like, to find all of their kind with --model.
+
+    regio fit a.tif b.tif --seeds '{name}_strokes.png' -o membranes.regio
+
+    regio segment 'plate/*.tif' -o masks/ --model membranes.regio
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from .fitting import fit_files
+
+    fit_files(**given)
 
 
 def measure(

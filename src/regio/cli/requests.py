@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
@@ -24,11 +25,12 @@ _SYNTAX: dict[str, tuple[Callable[[str], Any], str]] = {
     "display": (parsing.display, "LOW:HIGH, such as --display=-160:240, or a CT window such as lung"),
     **dict.fromkeys(("diameter", "shrink", "grow"), (parsing.length, "voxels, or a length such as 2mm")),
 }
-_READ = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
+READ_OPTIONS = ("series", "axes", "frame", "channel", "channel_axis", "spacing", "units")
 _SEGMENT = (
     *("box", "intensity_range", "foreground", "objects", "solver", "smoothness", "features"),
     *("connected", "fill_holes", "min_size", "count", "max_num_iter", "tol"),
 )
+_MODELS = ("auto", "gaussian", "parzen")
 _MODEL_OPTIONS = {
     "Gaussian": ("window", "global_weight", "order", "variance"),
     "Parzen": ("window", "global_weight", "bandwidth", "loss"),
@@ -62,10 +64,13 @@ def build_request(given: Mapping[str, Any], command: str = "segment") -> Request
 
     needs = (*arrays, *_pick(values, [ADDED_CHANNELS]))
     arrays |= {f"{ADDED_CHANNELS} {i}": text for i, text in enumerate(values.get(ADDED_CHANNELS, ()))}
+    is_trained = isinstance(segment.get("model"), dict) and segment["model"].get("type") == "TrainedModel"
     if command == "partition" and not (
-        segment.get("count") is not None or arrays.keys() & {"seeds", "init"} or saved.needs
+        is_trained or segment.get("count") is not None or arrays.keys() & {"seeds", "init"} or saved.needs
     ):
-        raise InputError("Say which regions to find: --regions K for so many phases, or --seeds FILE.")
+        raise InputError(
+            "Say which regions to find: --regions K for so many phases, --seeds FILE, or --model FILE."
+        )
 
     points = dict(saved.points)
     for side, option in (("object", "point"), ("background", "background_point")):
@@ -81,13 +86,13 @@ def build_request(given: Mapping[str, Any], command: str = "segment") -> Request
 
     overridden = ("axes", "channel_axis") if values.keys() & {"axes", "channel_axis"} else ()
     read = {name: value for name, value in saved.read.items() if name not in overridden} | _pick(
-        values, _READ
+        values, READ_OPTIONS
     )
     clean_up, outputs = (
         _in_use(saved.clean_up, values, CLEAN_UP),
         _in_use(saved.outputs, values, OUTPUT_OPTIONS),
     )
-    if outputs.get("ink"):
+    if outputs.get("ink") and not is_trained:
         segment.setdefault("foreground", "dark")
     split = values.get("split", saved.split or "diameter" in clean_up)
     if not split:
@@ -98,7 +103,9 @@ def build_request(given: Mapping[str, Any], command: str = "segment") -> Request
         settings=SavedSettings(segment, read, points, split, needs, clean_up, outputs, command),
         arrays=arrays,
         machine=_pick(values, ("device", "workers")),
-        settings_file=values.get("settings"),
+        settings_files=[
+            Path(values[name]) for name in ("settings", "model") if values.get(name) not in (None, *_MODELS)
+        ],
         force=values["force"],
         **_pick(values, ("max_memory", "scheduler")),
     )
@@ -117,6 +124,14 @@ def _model(values: Mapping[str, Any], saved: Any) -> Any:
     """Return the model in its JSON form, or None if no option speaks of it."""
     options = _pick(values, _MODEL_OPTIONS["Gaussian"] + _MODEL_OPTIONS["Parzen"])
     name = values.get("model")
+    if name not in (None, *_MODELS):
+        from ..io.trained_model import load_model
+
+        if not Path(name).suffix and not Path(name).exists():
+            raise InputError(f"--model is {name!r}. Use {', '.join(_MODELS)}, or a file from `regio fit`.")
+        saved, name = load_model(name).to_json(), None
+        if not options:
+            return saved
     if not options and name in (None, "auto"):
         return name
     base = saved if isinstance(saved, dict) else {}

@@ -49,7 +49,7 @@ def _check(request: Request, work: Plan) -> None:
 
 def _inputs(request: Request, tasks: Iterable[Task]) -> set[Path]:
     paths = {path for task in tasks for path in (task.source, *task.arrays.values())}
-    return paths.union(filter(None, [request.settings_file]))
+    return paths.union(request.settings_files)
 
 
 def _run_task(

@@ -48,7 +48,7 @@ def solved(
         yield products
         return
     large.check_outputs(task, tables)
-    image = _read_image(task, lazy=True)
+    image = read_image(task, lazy=True)
     with large.resumable(task, request):
         if task.settings.is_partition:
             yield _partitioned(task, image, request.machine, progress, lazy=True)
@@ -58,7 +58,7 @@ def solved(
             )
 
 
-def _read_image(task: Task, lazy: bool = False) -> Image:
+def read_image(task: Task, lazy: bool = False) -> Image:
     """Read a task's image. The files of further channels share its axes, frame and voxel size."""
     options = read_options(task)
     shared = {name: value for name, value in options.items() if name not in ("series", "channel")}
@@ -70,7 +70,7 @@ def _in_memory(
     task: Task, machine: Mapping[str, Any], progress: Progress, tables: Collection[str]
 ) -> Products | RegionProducts | FrameStack:
     try:
-        image = _read_image(task)
+        image = read_image(task)
     except SeveralFramesError:
         return (_frame_by_frame if task.settings.is_partition else _time_series)(
             task, machine, progress, tables
@@ -107,7 +107,7 @@ def _frame_by_frame(
         own = _reading(
             task, frame=index, **({} if "channel_axis" in task.settings.read else {"axes": header.axes})
         )
-        series.add(_partitioned(own, _read_image(own), machine, progress))
+        series.add(_partitioned(own, read_image(own), machine, progress))
     return series
 
 

@@ -60,7 +60,7 @@ class Request:
         settings: How to read and segment.
         arrays: Files for the arguments that take arrays; these names may hold ``{name}`` too.
         machine: Arguments of `segment` that do not change its result.
-        settings_file: Where the settings came from, which no output may replace.
+        settings_files: Where the settings and the model came from, which no output may replace.
         force: Replace existing outputs.
         resume: Skip finished work even if this is no batch.
         max_memory: A limit for the whole process, such as ``2GB``.
@@ -72,7 +72,7 @@ class Request:
     settings: SavedSettings
     arrays: Mapping[str, str] = field(default_factory=dict)
     machine: Mapping[str, Any] = field(default_factory=dict)
-    settings_file: Path | None = None
+    settings_files: Sequence[Path] = ()
     force: bool = False
     resume: bool = False
     max_memory: str | None = None
@@ -112,7 +112,7 @@ class Plan:
 
 def plan(request: Request) -> Plan:
     """Find the inputs and name every output."""
-    sources = _find(request.inputs)
+    sources = named_inputs(request.inputs)
     mask = request.outputs["mask"]
     is_many = len(sources) > 1 or any(map(_is_pattern, request.inputs))
     is_batch = is_many or request.settings.read.get("frame") == "all" or NAME in mask or _is_folder(mask)
@@ -137,7 +137,7 @@ def plan(request: Request) -> Plan:
             templates[kind] = text, ""
 
     tasks = []
-    for source, (name, stem) in zip(sources, _names(sources), strict=True):
+    for source, name, stem in sources:
         arrays = {kind: Path(text.replace(NAME, stem)) for kind, text in request.arrays.items()}
         task = Task(source, name, request.settings, arrays, {})
         suffix = _mask_suffix(task) if any("{}" in ending for _, ending in templates.values()) else ""
@@ -147,6 +147,12 @@ def plan(request: Request) -> Plan:
         }
         tasks += _by_frame(replace(task, outputs=outputs))
     return Plan(tasks, is_batch, tables)
+
+
+def named_inputs(inputs: Sequence[str]) -> list[tuple[Path, str, str]]:
+    """Return each input that the files and patterns stand for, what it is called, and its ``{name}``."""
+    sources = _find(inputs)
+    return [(source, *names) for source, names in zip(sources, _names(sources), strict=True)]
 
 
 def _is_pattern(text: str) -> bool:

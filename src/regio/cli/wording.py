@@ -31,7 +31,12 @@ def summary(products: Products | RegionProducts | FrameStack, seconds: float) ->
         shares = ", ".join(
             f"{name} {100 * share:.3g}%" for name, share in zip(table["name"], table["fraction"], strict=True)
         )
-        return f"{task.title} -> {task.outputs['mask']}: {shares}, {seconds:.1f} s"
+        sure = (
+            f", confidence {products.result.confidence:.2f}"
+            if "features" not in products.result.settings
+            else ""
+        )
+        return f"{task.title} -> {task.outputs['mask']}: {shares}, {seconds:.1f} s{sure}"
     if isinstance(products, FrameStack):
         task, sizes = products.task, products.sizes
         frames = counted(len(sizes), "page" if products.is_document else "frame")

@@ -101,24 +101,35 @@ def correlate(array: Array, axis: int, taps: Array, keep: slice = slice(None)) -
     return xp.ascontiguousarray(out.reshape(*array.shape[:-1], -1)[..., :n][..., keep])
 
 
-def blurred(fields: Array, features: FeatureImage, sigma: float) -> Array:
-    """Return (C, Z, Y, X) fields under a small Gaussian window, over the valid voxels."""
+def blurred(fields: Array, features: FeatureImage, sigma: float, truncate: float = 1.9) -> Array:
+    """Return (C, Z, Y, X) fields under a Gaussian window of `truncate` sigmas, over the valid voxels."""
     finest = min(side for side, n in zip(features.spacing, features.shape, strict=True) if n > 1)
-    blur = partial(_blurred, sigma=sigma, finest=finest, spacing=features.spacing)
-    return blockwise(blur, fields, features.valid, halo=(math.ceil(2 * sigma),) * 3)
+    blur = partial(_blurred, sigma=sigma, finest=finest, spacing=features.spacing, truncate=truncate)
+    return blockwise(blur, fields, features.valid, halo=(math.ceil(truncate * sigma),) * 3)
+
+
+@lru_cache(128)
+def _gaussian(reach: int, side: float, sigma: float, n: int) -> tuple[Array, Array]:
+    """Return the taps, and how much of them lies within n elements at each place."""
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) * side / sigma) ** 2)
+    return taps / taps.sum(), np.convolve(np.ones(n), taps / taps.sum())[reach:-reach]
 
 
 def _blurred(
-    fields: Array, valid: Array | None, sigma: float, finest: float, spacing: tuple[float, ...]
+    fields: Array,
+    valid: Array | None,
+    sigma: float,
+    finest: float,
+    spacing: tuple[float, ...],
+    truncate: float,
 ) -> Array:
     xp = namespace(fields)
     if valid is not None:
         fields = xp.concatenate([fields * valid, valid[None].astype(np.float32)])
     for axis, (side, n) in enumerate(zip(spacing, fields.shape[1:], strict=True)):
-        if n > 1 and (reach := int(1.9 * sigma * finest / side)):
-            taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) * side / (sigma * finest)) ** 2)
-            fields = correlate(fields, axis + 1, taps / taps.sum())
-            weight = np.convolve(np.ones(n), taps / taps.sum())[reach:-reach]
+        if n > 1 and (reach := int(truncate * sigma * finest / side)):
+            taps, weight = _gaussian(reach, side, sigma * finest, n)
+            fields = correlate(fields, axis + 1, taps)
             for end in (slice(min(reach, n)), slice(max(n - reach, reach), None)):
                 fields[(slice(None),) * (axis + 1) + (end,)] /= xp.asarray(
                     weight[end].reshape(-1, *[1] * (2 - axis))

@@ -16,6 +16,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..compute import host_kernel, inline
+from ..compute.products import add_product
 from ..image import Array
 from .grids import resized
 
@@ -25,7 +26,6 @@ Trace: TypeAlias = dict[str, Array]
 
 LEVELS = 5  # grids. The weights say how many channels and layers each has.
 PAIRS = 8  # of channels whose gradients are multiplied
-_TILE = 384  # cells, so that the rows of a product stay in the first-level cache
 LEAK, _LEAST_VARIANCE = np.float32(0.125), np.float32(0.1)
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -101,32 +101,6 @@ def _expand(state: Array, strides: Array, joined: Array) -> Array:
     return out
 
 
-@host_kernel
-def _add_product(out: Array, matrix: Array, rows: Array) -> None:
-    """Add ``matrix[:, :-1] @ rows + matrix[:, -1:]``. Its sides are multiples of four; spare rows are left.
-
-    BLAS would start threads of its own, whatever `workers` says.
-    """
-    for start in range(0, out.shape[1], _TILE):
-        stop = min(start + _TILE, out.shape[1])
-        for o in range(0, out.shape[0], 4):
-            p, q = out[o, start:stop], out[o + 1, start:stop]
-            r, s = out[o + 2, start:stop], out[o + 3, start:stop]
-            for k in range(0, matrix.shape[1] - 1, 4):
-                a, b, c, d = rows[k, start:], rows[k + 1, start:], rows[k + 2, start:], rows[k + 3, start:]
-                w, first = matrix[o : o + 4, k:], ZERO if k else ONE
-                pa, pb, pc, pd, pe = w[0, 0], w[0, 1], w[0, 2], w[0, 3], first * w[0, -1]
-                qa, qb, qc, qd, qe = w[1, 0], w[1, 1], w[1, 2], w[1, 3], first * w[1, -1]
-                ra, rb, rc, rd, re = w[2, 0], w[2, 1], w[2, 2], w[2, 3], first * w[2, -1]
-                sa, sb, sc, sd, se = w[3, 0], w[3, 1], w[3, 2], w[3, 3], first * w[3, -1]
-                for i in range(stop - start):
-                    ai, bi, ci, di = a[i], b[i], c[i], d[i]
-                    p[i] += pe + pa * ai + pb * bi + pc * ci + pd * di
-                    q[i] += qe + qa * ai + qb * bi + qc * ci + qd * di
-                    r[i] += re + ra * ai + rb * bi + rc * ci + rd * di
-                    s[i] += se + sa * ai + sb * bi + sc * ci + sd * di
-
-
 def pyramid(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
     """Return the grid of each level."""
     return [tuple(-(-n // 2**level) for n in shape) for level in range(LEVELS)]
@@ -145,7 +119,7 @@ def fuse(weights: Weights, cues: Array, facts: Array, trace: Trace | None = None
         if trace is not None:
             trace[name] = rows
         out = np.zeros((len(weights[name]), rows.shape[1]), np.float32) if out is None else out
-        _add_product(out, weights[name], rows)
+        add_product(out, weights[name], rows)
         return out
 
     def layers(name: str, state: Array, grid: tuple[int, ...]) -> None:

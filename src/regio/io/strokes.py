@@ -33,11 +33,18 @@ def regions_from_painting(
 ) -> tuple[Array, dict[int, tuple[int, ...]]]:
     """Return a number from 1 on the strokes of each colour, in the order of their hues, and those colours."""
     strokes, shades = _strokes(name, values, valid, image, False)
-    paints, paint_of = _paints(shades)
-    ranked = sorted(range(len(paints)), key=lambda paint: paints[paint][::-1])
-    numbers = [ranked.index(paint) + 1 for paint in paint_of]
+    numbers = numbered(shades)
     colours = {number: tuple(map(int, shades[numbers.index(number)])) for number in numbers}
     return np.array([0, *numbers], np.uint8)[strokes], colours
+
+
+def numbered(shades: list[Array], object_first: bool = False) -> list[int]:
+    """Return the number of each shade's colour, by hue. If `object_first`, two go by `PRECEDENCE`."""
+    paints, paint_of = _paints(shades)
+    if object_first and len(paints) == len({name for name, _ in paints} & {*PRECEDENCE}) == 2:
+        return roles("", shades)
+    ranked = sorted(range(len(paints)), key=lambda paint: paints[paint][::-1])
+    return [ranked.index(paint) + 1 for paint in paint_of]
 
 
 def _strokes(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from .. import export, io, report
 from ..errors import InputError
@@ -80,11 +79,8 @@ def _settings_of(answer: Answer) -> report.SavedSettings:
     arguments = dict(answer.result.settings)
     if source.rescaled:
         arguments["spacing"] = source.spacing
-    read: dict[str, Any] = {} if source.channel is None else {"channel": source.channel}
-    if source.renames_time:
-        read["axes"] = "T" * (source.frame is not None) + source.image.axes
     return report.SavedSettings(
         arguments,
-        read=read,
+        read=source.read_options,
         needs=tuple(name for name in ("seeds", "roi") if getattr(snapshot, name) is not None),
     )

@@ -102,6 +102,14 @@ class LayerImage:
         known = self._origin and self._origin.image.spacing
         return self.spacing is not None and not (known and np.allclose(known, self.spacing, atol=0))
 
+    @property
+    def read_options(self) -> dict[str, Any]:
+        """The arguments of `regio.read` that make a file what the layer is taken for."""
+        options: dict[str, Any] = {} if self.channel is None else {"channel": self.channel}
+        if self.renames_time:
+            options["axes"] = "T" * (self.frame is not None) + self.image.axes
+        return options
+
     @cached_property
     def image(self) -> Image:
         """The values in memory, with the file's geometry if regio read it, and otherwise the layer's."""

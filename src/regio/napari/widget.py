@@ -286,6 +286,7 @@ class SegmentWidget(QWidget):
 
     def _cancel_all(self) -> None:
         self.regions.solver.cancel()
+        self.regions.batch.cancel()
         for target in self._targets:
             target.cancel()
 

@@ -35,6 +35,7 @@ from ..search.loop import StopRule
 from ..search.prompted import scene_of
 from ..terms import natural_features
 from ..terms.edges import Edges
+from . import trained
 from .inputs import Layout, checked_field, on_grid
 from .legend import legend_for
 from .placement import OnGrid, cropped, placed
@@ -49,6 +50,7 @@ class _Found(NamedTuple):
     outer: int | None = None
     confidences: Mapping[int, float] = {}
     phases: Phases | None = None
+    warnings: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,15 @@ class PartitionJob(OnGrid):
             name: cut(array, crop) if valid is None else stored(cut(array, crop) * valid)
             for name, array in maps.items()
         }
-        known = region_values(settings.count, maps, painted, previous)
+        earlier = previous.legend if previous else None
+        if settings.is_trained:
+            settings = trained.settled(settings, maps.pop("init", None), previous)
+            earlier = trained.known_regions(settings.model, painted)
+        known = (
+            [*settings.model.regions]
+            if settings.is_trained
+            else region_values(settings.count, maps, painted, previous)
+        )
         numbers = range(1, len(known) + 1)
         pins, init = (
             renumbered(maps[name], known, numbers) if name in maps else None for name in ("seeds", "init")
@@ -109,7 +119,7 @@ class PartitionJob(OnGrid):
         edges = (
             checked_field(cut(given["edges"], crop), "edges", valid, 0) if settings.edges == GIVEN else None
         )
-        legend = legend_for(known, names, colours, previous.legend if previous else None)
+        legend = legend_for(known, names, colours, earlier)
         pins = pins if pins is not None and any_of(pins) else None
         features = placed(FeatureImage(values, valid), image)
         return cls(image, crop, features, settings, given.get("roi"), pins, init, edges, legend, previous)
@@ -117,6 +127,18 @@ class PartitionJob(OnGrid):
     def steps(self) -> Iterator[Step]:
         """Find the regions, and let a model of the caller's compete from there."""
         settings = self.settings.filled(connected=self.pins is not None and self.settings.count is None)
+        if settings.is_trained:
+            labels, confidence, warnings = trained.labelled(
+                self.features, settings, self.image, self.pins, self.edges
+            )
+            outer = settings.model.background and settings.model.regions.index(settings.model.background) + 1
+            yield self._step(
+                _Found(labels, settings, outer, {1: confidence}, warnings=warnings),
+                1,
+                0.0,
+                StopReason.CONVERGED,
+            )
+            return
         if self._is_correction():
             yield self._step(self._corrected(settings), 1, 0.0, StopReason.CONVERGED, clean=False)
             return
@@ -238,15 +260,18 @@ class PartitionJob(OnGrid):
         confidence = round(float(np.mean([*found.confidences.values()])), 3) if found.confidences else None
         if not clean and self.previous is not None:
             confidence = self.previous.confidence
+        warnings = found.warnings
+        if warnings is None:
+            warnings = (
+                tuple(warnings_for(labels, values, found.phases, found.confidences, stop)) if stop else ()
+            )
         return Partition(
             regions=self._in_image(renumbered(labels, numbers, values), self.crop),
             legend=self.legend,
             geometry=self.image.geometry,
             stop_reason=stop,
             num_iter=num_iter,
-            warnings=tuple(warnings_for(labels, values, found.phases, found.confidences, stop))
-            if stop
-            else (),
+            warnings=warnings,
             settings=settings.to_json(),
             roi=None if self.roi is None else self._handed_back(self.roi),
             background=found.outer and values[found.outer - 1],

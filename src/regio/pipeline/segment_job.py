@@ -37,7 +37,7 @@ from ..image import Array, Box, Image
 from ..result import Result, Step, StopReason
 from ..search.loop import Iteration
 from ..search.polarity import brightness, is_reversed
-from . import auto
+from . import auto, trained
 from .inputs import (
     Layout,
     checked_field,
@@ -84,9 +84,9 @@ class SegmentJob(OnGrid):
 
         crop = whole_grid(layout.grid) if valid is None else bounding_box(valid)
         if box:
-            crop = overlap(
-                crop, padded(box, tuple(math.ceil(BOX_MARGIN * n) for n in sizes(box)), layout.grid)[0]
-            )
+            if not settings.is_trained:  # that judges the exposure by all of the image
+                margins = tuple(math.ceil(BOX_MARGIN * n) for n in sizes(box))
+                crop = overlap(crop, padded(box, margins, layout.grid)[0])
             box = within(overlap(box, crop), crop)
             if valid is not None and not any_of(cut(valid, crop)):
                 raise InputError("The box lies outside the roi. Move one of them.")
@@ -110,6 +110,10 @@ class SegmentJob(OnGrid):
             box=box,
             previous=previous,
         )
+        if settings.is_trained:
+            settings = trained.settled(settings, problem.init, previous)
+            problem = replace(problem, features=placed(problem.features, image))
+            return cls(image, crop, problem, settings, given.get("roi"))
         problem = _checked_start(problem)
         settings = auto.plan(problem, image.rgb, settings)
         problem = replace(problem, features=placed(problem.features, image))
@@ -122,6 +126,12 @@ class SegmentJob(OnGrid):
     def steps(self) -> Iterator[Step]:
         """Resolve the settings, and run."""
         problem = self.problem
+        if self.settings.is_trained:
+            iteration, warnings = trained.object_iteration(problem, self.settings, self.image)
+            found = (math.nan,), stored(iteration.labels > 0), iteration.membership, warnings
+            build = partial(self._finished, problem, self.settings, iteration, *found)
+            yield Step(1, 1.0, 0.0, math.nan, iteration.stop, build)
+            return
         if _is_flat(problem.features):
             settings = auto.resolve_flat(problem, self.settings)
             labels = problem.seeded_labels()
@@ -148,7 +158,6 @@ class SegmentJob(OnGrid):
 
     def _result(self, settings: Settings, iteration: Iteration, energy: tuple[float, ...]) -> Result:
         problem, labels, lab = self.problem, iteration.labels, settings.features.is_lab
-        crop = self.crop if iteration.part is None else moved(iteration.part, self.crop)
         problem = problem if iteration.part is None else problem[iteration.part]
         mask = blockwise(lambda part: part > 0, labels)
         membership = membership_of(labels) if iteration.membership is None else iteration.membership
@@ -164,7 +173,13 @@ class SegmentJob(OnGrid):
         if settings.foreground == AUTO and iteration.part is None:  # an empty image has no polarity
             lighter = brightness(problem, mask, lab)
             settings = replace(settings, foreground="dark" if lighter < 0 else "bright")
+        return self._finished(problem, settings, iteration, energy, mask, membership)
 
+    def _finished(
+        self, problem: Problem, settings: Settings, iteration: Iteration, energy: tuple[float, ...],
+        mask: Array, membership: Array, warnings: tuple[str, ...] | None = None,
+    ) -> Result:  # fmt: skip
+        crop = self.crop if iteration.part is None else moved(iteration.part, self.crop)
         cleaned = _cleaned(mask, problem, settings)
         if cleaned is not mask:
             membership = blockwise(with_mask_changed, membership, mask, cleaned)
@@ -172,6 +187,10 @@ class SegmentJob(OnGrid):
             membership = blockwise(operator.mul, membership, problem.features.valid)
         geometry = self.image.geometry
         confidence = auto.confidence(problem, iteration) if iteration.stop else None
+        if warnings is None:
+            warnings = (
+                () if confidence is None else auto.warnings_for(iteration, cleaned, confidence, settings)
+            )
         return Result(
             mask=self._in_image(cleaned, crop),
             membership=self._in_image(membership, crop),
@@ -179,9 +198,7 @@ class SegmentJob(OnGrid):
             stop_reason=iteration.stop,
             num_iter=len(energy),
             energy=energy,
-            warnings=()
-            if confidence is None
-            else auto.warnings_for(iteration, cleaned, confidence, settings),
+            warnings=warnings,
             settings=settings.to_json(),
             roi=None if self.roi is None else self._handed_back(self.roi),
             confidence=confidence,

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields, replace
+from os import PathLike
 from typing import Annotated, Any, Self, TypeAlias
 
 from msgspec import Meta
 
 from ..core.configuration import AUTO, Auto, Natural, to_json, validated_fields
 from ..errors import InputError
+from ..learning import Classifier
 from ..regions.numbering import MOST_REGIONS
 from ..search import Search
 from ..search.base import Method
@@ -39,10 +41,17 @@ class Settings(Method):
     @classmethod
     def checked(cls, **given: Any) -> Self:
         """Return settings from a caller's arguments, which may be in JSON's form."""
+        if isinstance(model := given.get("model"), str | PathLike) and str(model).endswith(".regio"):
+            raise InputError("`model` is a file name. Open it with regio.load_model first.")
         arrays: dict[str, Any] = {name: GIVEN for name in ("edges", "prior") if is_array(given.get(name))}
         raw = cls(**{name: value for name, value in migrated(given).items() if name not in arrays})
         settings = replace(raw, **validated_fields(raw), **arrays)
         return replace(settings, intensity_range=_open_ended(settings.intensity_range))
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether the model comes from `regio.fit`."""
+        return isinstance(self.model, Classifier)
 
     def filled(self, **choices: Any) -> Self:
         """Return the settings with these choices, where they are still automatic."""
@@ -54,6 +63,7 @@ class Settings(Method):
         """Return the arguments that repeat the run. Those that the caller must pass again are left out."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         unset = [name for name in ("box", "spacing", "objects") if values[name] in (None, AUTO)]
+        unset += ["features", "foreground", "search"] * self.is_trained
         return {
             name: to_json(value) for name, value in values.items() if name not in unset and value != GIVEN
         }

@@ -60,6 +60,8 @@ def densities(
         InputError: If the result holds one region only, or `at` is not in the image.
     """
     image, mask, _ = unpack_with_image(image, result)
+    if "features" not in result.settings:
+        raise InputError("A model from regio.fit has no densities to draw. Draw an overlay instead.")
     model, kind = from_json(result.settings["model"]), result.settings["features"]
     options = {"roi": voxels_seen(result), "features": kind, "spacing": result.settings.get("spacing")}
     if not 0 < np.count_nonzero(mask) < mask.size:

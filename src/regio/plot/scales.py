@@ -65,7 +65,7 @@ def windows(
     mask, num_points = labels != 0, validated("num_points", num_points, Natural)
     options: dict[str, Any] = {"spacing": geometry.spacing}
     if isinstance(result, Result):
-        options |= {"roi": voxels_seen(result), "features": result.settings["features"]}
+        options |= {"roi": voxels_seen(result), "features": result.settings.get("features", "auto")}
         model = from_json(result.settings["model"])
         if window is None and isinstance(model, Gaussian) and isinstance(model.window, Adaptive):
             window = model.window

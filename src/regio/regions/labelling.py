@@ -61,7 +61,12 @@ class Costs(NamedTuple):
 
 
 def label_map(
-    costs: Costs, features: FeatureImage, smoothness: float, solver: PrimalDual, pins: Array | None = None
+    costs: Costs,
+    features: FeatureImage,
+    smoothness: float,
+    solver: PrimalDual,
+    pins: Array | None = None,
+    most: int = _ENTRIES_ON_GPU,
 ) -> Array:
     """Return the uint8 label map of least Potts energy, which is 0 where the features are not valid.
 
@@ -71,10 +76,11 @@ def label_map(
         smoothness: The cost of a face of boundary.
         solver: Says when to stop.
         pins: A region's number where a voxel must have it, and 0 elsewhere.
+        most: A further limit on a block's voxels x regions.
     """
     chunked = active_blocks() is not None
     xp, pins = namespace(features.values), readable(pins)
-    most = _ENTRIES_IN_CHUNKS if chunked else _ENTRIES if xp is np else _ENTRIES_ON_GPU
+    most = min(most, _ENTRIES_IN_CHUNKS if chunked else _ENTRIES if xp is np else _ENTRIES_ON_GPU)
 
     def solve(block: Box) -> Array:
         box = grown(block, [HALO] * 3, features)
