@@ -74,10 +74,14 @@ def per_voxel(seconds, shape):
 
 
 def clocked(image, **arguments):
-    """Return a mask in memory, its iterations and its time."""
-    start = time.perf_counter()
-    result = regio.segment(image, **arguments)
-    return np.asarray(result.mask), result.num_iter, time.perf_counter() - start
+    """Return a mask in memory, its iterations, and the lesser time of two calls."""
+    times = []
+    for _ in range(2):
+        start = time.perf_counter()
+        result = regio.segment(image, **arguments)
+        mask = np.asarray(result.mask)
+        times.append(time.perf_counter() - start)
+    return mask, result.num_iter, min(times)
 
 
 def beside_memory():
