@@ -65,7 +65,7 @@ _MALFORMED_NAMES = (
 _SHORT = re.compile(
     "truncat|corrupt|damaged|less than expected|greater than file size|EOF|end of file|failed to read|"
     "buffer size must be|decompression|no pixel data|no 'Pixel Data'|"
-    "not enough data|invalid ChunkMap",
+    r"not enough data|invalid ChunkMap|expected \d+ items, got",
     re.IGNORECASE,
 )
 _UNSUPPORTED = re.compile(
