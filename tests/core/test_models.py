@@ -55,7 +55,13 @@ def test_a_codebook_stands_for_many_channels(xp):
 
 @pytest.mark.parametrize(
     ("shape", "sigma", "spacing"),
-    [((128, 128), 3, None), ((160, 150), 8, None), ((160, 150), 14, None), ((30, 60, 56), 6, (2, 1, 1))],
+    [
+        ((128, 128), 3, None),
+        ((160, 150), 8, None),
+        ((160, 150), 14, None),
+        ((30, 60, 56), 6, (2, 1, 1)),
+        ((56, 60, 62), 4, None),
+    ],
 )
 def test_local_parzen_is_eq_17_and_19(xp, shape, sigma, spacing):
     image, truth = shaded(shape)

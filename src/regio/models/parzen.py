@@ -206,7 +206,8 @@ class _LocalParzen(LocalEstimator, ParzenEstimator):
         if self.rough:
             return [Grid.of(features, sigma, 0.9, 3) for sigma in self.sigmas]
         # Histograms of a few voxels each cost far more than they tell, so narrow windows get coarser cells.
-        least = 1.6 if self.model.loss == "l2" else 1
+        # Mory's model keeps the coarsest that stay about 2% from eq. 17; a volume's hold more voxels.
+        least = 1 if self.model.loss == "log" else 1.6 if features.shape[0] == 1 else 1.3
         return [Grid.of(features, sigma, min(max(sigma / 5, least), 1.6)) for sigma in self.sigmas]
 
     def cell_sums(
